@@ -1,0 +1,1 @@
+"""ADPCM speech coding with recurrent neural predictors."""

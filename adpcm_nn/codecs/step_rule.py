@@ -1,0 +1,35 @@
+"""What a step rule is: the quantizer of the residual, and how its step follows the signal."""
+
+from dataclasses import dataclass
+
+from adpcm_nn.kernels.part import Part
+from adpcm_nn.kernels.records import Record
+
+
+@dataclass(frozen=True)
+class StepRule(Part):
+    """Maps residuals, in 16-bit units, to codes and back.
+
+    For each sample the loop calls `prepare`, then `quantize` in the encoder only, then
+    `dequantize` and `adapt`.
+    """
+
+    def start(self, state: Record, level: float) -> None:
+        """Called on fresh state at a key frame; `level` is the size of residual to expect."""
+        raise NotImplementedError
+
+    def prepare(self, state: Record, predicted_scale: float) -> float:
+        """Fix the next sample's quantizer, and return the width of its cells near zero."""
+        raise NotImplementedError
+
+    def quantize(self, state: Record, residual: float) -> int:
+        """The code for `residual`: at a fixed rate, 0 to 2**bits - 1. Changes no state."""
+        raise NotImplementedError
+
+    def dequantize(self, state: Record, code: int) -> float:
+        """The residual that `code` stands for. Changes no state."""
+        raise NotImplementedError
+
+    def adapt(self, state: Record, code: int, dequantized: float) -> None:
+        """Follow the code that was sent."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Byte layouts: containers, packets and PCM files."""

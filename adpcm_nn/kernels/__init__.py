@@ -1,0 +1,1 @@
+"""What compiled code is made of: vectors, records, exact arithmetic and the compiler."""

@@ -1,0 +1,49 @@
+"""Functions built from + - * / alone, because libm's differ between machines in the last bit."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from adpcm_nn.kernels.compiler import kernel
+from adpcm_nn.kernels.lanes import maximum, minimum
+
+
+@kernel
+def clamp(value: float, low: float, high: float) -> float:
+    """`value` held to low...high. NaN gives `low`, the same on every machine."""
+    value = value if value > low else low
+    return value if value < high else high
+
+
+@kernel
+def flush(value: float) -> float:
+    """Zero for a decaying value, long before it is denormal and so depends on a CPU flag."""
+    return value if abs(value) > 1e-30 else 0.0
+
+
+@kernel
+def exp2(exponent: float) -> float:
+    """2**exponent within 2e-4, for exponents held to -60...60."""
+    exponent = clamp(exponent, -60.0, 60.0)
+    whole = math.floor(exponent)
+    part = exponent - whole
+    octave = np.int64((whole + 1023) << 52).view(np.float64)
+    # The minimax cubic that is exact at both ends of the octave.
+    return float(octave * (1.0 + part * (0.69543 + part * (0.22694 + part * 0.07763))))
+
+
+@kernel
+def log2(positive: float) -> float:
+    """log2 within 2e-3."""
+    bits = np.float64(positive).view(np.int64)
+    part = (bits & ((1 << 52) - 1)) * 2.0**-52
+    return float((bits >> 52) - 1023 + part * (1.42286 + part * (-0.58208 + part * 0.15922)))
+
+
+@kernel
+def squash(lanes: Any) -> Any:
+    """A rational tanh for vectors, x (27 + x^2) / (27 + 9 x^2), which levels off at x = 3."""
+    lanes = minimum(maximum(lanes, -3.0), 3.0)
+    square = lanes * lanes
+    return lanes * (27.0 + square) / (27.0 + 9.0 * square)

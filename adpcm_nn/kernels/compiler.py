@@ -1,0 +1,70 @@
+"""Turns Python functions into machine code, and keeps that code on disk between runs."""
+
+import contextlib
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core import config
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+
+from adpcm_nn.kernels.fingerprint import fingerprint
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: Says at level INFO when a function has to be compiled, which takes seconds.
+log = logging.getLogger("adpcm_nn.compiler")
+
+# Division follows IEEE 754 with no check for zero. There is never fast-math: see docs/format.md.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_kernels: set[Callable[..., Any]] = set()
+
+
+def kernel(function: Function, *, allocates: bool = False) -> Function:
+    """Let compiled code call `function`, which is then inlined into its caller.
+
+    Reference counting is off unless the function `allocates` arrays.
+    """
+    if function not in _kernels:
+        _kernels.add(function)
+        register_jitable(forceinline=True, _nrt=allocates, **_OPTIONS)(function)
+    return function
+
+
+class _DiskCache(FunctionCache):
+    """A cache keyed by the function's fingerprint, in which damage counts as a miss."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return signature, codegen.magic_tuple()
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        try:
+            found = super().load_overload(signature, target_context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            found = None
+            with contextlib.suppress(OSError):
+                self.flush()
+        if found is None:
+            log.info("compiling for this machine; later runs reuse the result")
+        return found
+
+    def save_overload(self, signature: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):  # A full disk only costs the next run its time.
+            super().save_overload(signature, data)
+
+
+def compiled(function: Function, *layouts: Any, nogil: bool = True) -> Function:
+    """Make `function` an entry point: compiled at its first call, and cached on disk.
+
+    `layouts` are the dtypes of the records that it will be given. An audio callback wants
+    `nogil=False`, because getting the GIL back from a busy thread takes milliseconds.
+    """
+    identity = fingerprint(function, layouts, nogil, bool(config.BOUNDSCHECK))
+    function.__qualname__ = f"{function.__name__}_{identity}"
+    dispatcher: Any = numba.jit(nopython=True, nogil=nogil, _nrt=False, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in every run.
+        dispatcher._cache = _DiskCache(function)
+    entry_point: Function = dispatcher
+    return entry_point

@@ -1,0 +1,72 @@
+"""Records: the one contiguous, copyable block in which a kernel finds its numbers."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: Field names and starting values: numbers, arrays, or further `Fields`.
+Fields = Mapping[str, Any]
+#: One record as a kernel sees it, with each field an attribute.
+Record = Any
+
+CACHE_LINE_BYTES = 64
+
+
+def _round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+@cache
+def _intern(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """numba recognises a layout by the dtype's identity, and keeps alive each one it meets."""
+    return dtype
+
+
+def _layout(fields: Fields) -> np.dtype[Any]:
+    formats, offsets, end = [], [], 0
+    for value in fields.values():
+        if isinstance(value, Mapping):
+            dtype = _layout(value)
+        else:
+            array = np.asarray(value)
+            dtype = np.dtype((array.dtype, array.shape))
+        # A vector that straddles two cache lines takes two loads.
+        alignment = CACHE_LINE_BYTES if dtype.shape or dtype.names is not None else dtype.alignment
+        formats.append(dtype)
+        offsets.append(_round_up(end, alignment))
+        end = offsets[-1] + dtype.itemsize
+    size = _round_up(max(end, 1), CACHE_LINE_BYTES)
+    layout: Any = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
+    return _intern(np.dtype(layout, align=True))
+
+
+def _fill(records: NDArray[Any], fields: Fields) -> None:
+    for name, value in fields.items():
+        if isinstance(value, Mapping):
+            _fill(records[name], value)
+        else:
+            records[name] = value
+
+
+def blank_records(dtype: np.dtype[Any], count: int = 1) -> NDArray[Any]:
+    """`count` zeroed records that start on a cache line."""
+    memory = np.zeros(count * dtype.itemsize + CACHE_LINE_BYTES, np.uint8)
+    start = -memory.__array_interface__["data"][0] % CACHE_LINE_BYTES
+    return memory[start : start + count * dtype.itemsize].view(dtype)
+
+
+def make_records(fields: Fields, count: int = 1) -> NDArray[Any]:
+    """An array of `count` records holding `fields`. A compiled function indexes it."""
+    records = blank_records(_layout(fields), count)
+    _fill(records, fields)
+    return records
+
+
+def copy_records(records: NDArray[Any]) -> NDArray[Any]:
+    """A copy that starts on a cache line, made as bytes because field by field is slow."""
+    copy = blank_records(records.dtype, len(records))
+    copy.view(np.uint8)[:] = records.view(np.uint8)
+    return copy

@@ -1,0 +1,1 @@
+"""Predictors, their learning rules and the registry that finds them by name."""

@@ -1,0 +1,87 @@
+"""What a predictor is: its options, its state, and the methods that the sample loop calls."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+from adpcm_nn.errors import OptionError
+from adpcm_nn.kernels.compiler import kernel
+from adpcm_nn.kernels.part import Part
+from adpcm_nn.kernels.records import Record
+
+
+def option(default: Any, about: str, *, within: Any = None, among: Any = None) -> Any:
+    """Declare an option: a number `within` (lowest, highest), or a word `among` some."""
+    limits = {"about": about, "within": within, "among": among}
+    return dataclasses.field(default=default, metadata=limits)
+
+
+@dataclasses.dataclass(frozen=True)
+class Predictor(Part):
+    """Predicts each sample from the reconstructed samples before it.
+
+    Subclasses are frozen dataclasses whose fields are their options. Samples are floats in
+    16-bit units. For each sample the loop calls `predict`, then `scale`, then `update`.
+    """
+
+    #: What users type, and what a stream records.
+    name: ClassVar[str]
+    #: The step rule used at a fixed rate unless another is asked for.
+    quantizer: ClassVar[str] = "envelope"
+
+    def __post_init__(self) -> None:
+        for field in self.options():
+            value = self._checked(field, getattr(self, field.name))
+            object.__setattr__(self, field.name, value)
+
+    def _checked(self, field: dataclasses.Field[Any], given: Any) -> Any:
+        """`given`, which may be text, as the type of the option's default."""
+        kind = type(field.default)
+        within, among = field.metadata.get("within"), field.metadata.get("among")
+        words = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+        try:
+            value = words[str(given).lower()] if kind is bool else kind(str(given))
+            if (not within or within[0] <= value <= within[1]) and (not among or value in among):
+                return value
+        except (KeyError, ValueError):
+            pass
+        wanted = {bool: "true or false", int: "a whole number"}.get(kind, "a number")
+        if within:
+            wanted += f" from {within[0]:g} to {within[1]:g}"
+        if among:
+            wanted = "one of " + ", ".join(map(str, among))
+        raise OptionError(f"{self.name}: {field.name} must be {wanted}, not {given!r}")
+
+    @classmethod
+    def options(cls) -> list[dataclasses.Field[Any]]:
+        """The fields that users can set by name, and that a stream records."""
+        return [field for field in dataclasses.fields(cls) if not field.kw_only]
+
+    def __str__(self) -> str:
+        """The name and the options that are not at their defaults, as in `rls:taps=12`."""
+        changed = [field.name for field in self.options() if getattr(self, field.name) != field.default]
+        options = ",".join(f"{name}={getattr(self, name)}" for name in changed)
+        return f"{self.name}:{options}" if options else self.name
+
+    def weights_hash(self) -> bytes:
+        """Names the trained weights, if there are any."""
+        return b""
+
+    @kernel
+    def start(self, state: Record, level: float) -> None:
+        """Called on fresh state at a key frame; `level` is the size of residual to expect."""
+
+    def predict(self, state: Record) -> float:
+        """The expected value of the next sample."""
+        raise NotImplementedError
+
+    @kernel
+    def scale(self, state: Record) -> float:
+        """The expected size of that prediction's error, for the `learned` step rule."""
+        return 0.0
+
+    def update(self, state: Record, reconstructed: float, dequantized: float, step: float) -> None:
+        """Learn from the sample as decoded: the prediction plus `dequantized`, clipped.
+
+        `step` is the width of the quantizer's cells, and 0 in the open loop.
+        """
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Training for the `gru` predictor. `tools/train.py` is the command."""

@@ -1,0 +1,89 @@
+"""Training signals: speech in varied conditions, and a little that is not speech."""
+
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy.signal import butter, fftconvolve, lfilter, sosfilt
+
+Signal = NDArray[np.float64]
+
+SAMPLERATES = {8000: 0.68, 16000: 0.26, 24000: 0.02, 32000: 0.01, 48000: 0.03}
+CLIP_SAMPLES = 16000
+SYNTHETIC_SHARE = 0.05
+
+
+class Corpus:
+    """The recordings under a folder. Excerpts are read as they are needed."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self.recordings = [soundfile.info(path) for path in paths]
+        durations = np.array([recording.duration for recording in self.recordings])
+        self.shares = durations / durations.sum()
+
+    def excerpt(self, random: Generator, samplerate: int) -> Signal:
+        recording = self.recordings[random.choice(len(self.recordings), p=self.shares)]
+        # Playing a recording a little fast or slow makes another speaker of it.
+        source_rate = recording.samplerate * random.choice([0.85, 0.92, 1, 1, 1, 1.08, 1.16, 1.25])
+        frames = int(CLIP_SAMPLES * source_rate / samplerate) + 1
+        start = random.integers(max(recording.frames - frames, 0) + 1)
+        audio, _ = soundfile.read(recording.name, frames, start, always_2d=True)
+        resampled: Signal = soxr.resample(audio[:, 0], source_rate, samplerate)
+        return resampled[:CLIP_SAMPLES]
+
+
+def _rms(signal: Signal) -> float:
+    return float(np.sqrt(np.mean(signal**2))) + 1e-9
+
+
+def _noise(random: Generator, length: int) -> Signal:
+    coloured: Signal = lfilter([1], [1, -random.uniform(-0.3, 0.99)], random.normal(size=length))
+    return coloured / _rms(coloured)
+
+
+def _notes(random: Generator, samplerate: int) -> Signal:
+    """Overlapping notes: pure or harmonic, steady or dying away, sometimes clipped square."""
+    signal = np.zeros(CLIP_SAMPLES)
+    for _ in range(random.integers(1, 9)):
+        start = random.integers(CLIP_SAMPLES) * (random.random() < 0.7)
+        seconds = np.arange(random.integers(400, 2 * CLIP_SAMPLES))[: CLIP_SAMPLES - start] / samplerate
+        pitch_hz, slope = 2 ** random.uniform(6, 11.5), random.uniform(0.5, 2)
+        harmonics = np.arange(1, random.choice([2, 2, 5, 14]))[:, None]
+        harmonics = harmonics[harmonics[:, 0] * pitch_hz < samplerate / 2]
+        phases = 2 * np.pi * (harmonics * pitch_hz * seconds + random.random(harmonics.shape))
+        note = (np.sin(phases) / harmonics**slope).sum(axis=0)
+        note = np.sign(note) if random.random() < 0.05 else note
+        signal[start : start + len(note)] += note * np.exp(-random.choice([0, 0, 3, 12]) * seconds)
+    return signal
+
+
+def _recorded_badly(random: Generator, signal: Signal, samplerate: int) -> Signal:
+    if random.random() < 0.12:
+        length = int(random.uniform(0.1, 0.5) * samplerate)
+        room = random.normal(size=length) * np.exp(-7 * np.arange(length) / length)
+        room *= random.uniform(0.1, 1) / np.linalg.norm(room)
+        room[0] = 1
+        signal = fftconvolve(signal, room)[: len(signal)]
+    if random.random() < 0.4:
+        signal = lfilter([1, random.uniform(-0.7, 0.7)], [1, random.uniform(-0.7, 0.3)], signal)
+    if random.random() < 0.18:
+        signal = signal + _noise(random, len(signal)) * _rms(signal) * 10 ** -random.uniform(0.2, 2.2)
+    if random.random() < 0.12:
+        signal = sosfilt(butter(4, [300, 3400], "bandpass", fs=samplerate, output="sos"), signal)
+    if random.random() < 0.04:
+        limit = np.abs(signal).max() * random.uniform(0.2, 0.8)
+        signal = np.clip(signal, -limit, limit)
+    return signal
+
+
+def draw(random: Generator, corpus: Corpus) -> tuple[NDArray[np.int16], int]:
+    """A clip at a random level and polarity, and its sample rate."""
+    samplerate = int(random.choice(list(SAMPLERATES), p=list(SAMPLERATES.values())))
+    synthetic = random.random() < SYNTHETIC_SHARE
+    signal = _notes(random, samplerate) if synthetic else corpus.excerpt(random, samplerate)
+    signal = _recorded_badly(random, signal, samplerate)
+    peak = 32767 * 10 ** -random.uniform(0, 1.6) * random.choice([-1, 1])
+    return np.round(signal * peak / (np.abs(signal).max() + 1e-9)).astype(np.int16), samplerate
