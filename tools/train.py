@@ -19,12 +19,10 @@ from adpcm_nn.predictors.gru_model import Model
 from training import examples, network, optimiser, signals
 
 DESIGN = {
-    "front": 48, "hidden": 32,
-    "slow_taps": 24, "medium_taps": 16, "fast_taps": 8, "lags": 256,
-    "slow_forgetting": 0.997, "medium_forgetting": 0.988, "fast_forgetting": 0.96,
-    "residual_decay": 0.992, "waveform_decay": 0.98,
-    "scale_share": 0.7, "error_share": 0.15, "envelope_share": 0.15, "hidden_share": 0.5,
-    "uncertainty": 0.1, "agreement_rate": 0.05, "emphasis": 0.7,
+    "front": 48, "hidden": 32, "slow_taps": 24, "medium_taps": 16, "fast_taps": 8,
+    "slow_forgetting": 0.9965, "medium_forgetting": 0.985, "fast_forgetting": 0.955,
+    "scale_share": 0.6, "envelope_share": 0.1, "hidden_share": 1.0, "uncertainty": 0.1,
+    "pitch_decay": 0.972, "emphasis": 0.3, "agreement_rate": 0.05,
 }  # fmt: skip
 BATCH_SEQUENCES = 32
 WARM_UP_BATCHES = 100
@@ -70,7 +68,7 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="the weights file to write")
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--batches", type=int, default=500, help="batches in a round")
-    parser.add_argument("--rate", type=float, default=3e-3, help="the peak learning rate")
+    parser.add_argument("--rate", type=float, default=4e-3, help="the peak learning rate")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--design", type=json.loads, default={}, help='changes, as in {"hidden": 48}')
     parser.add_argument("--start-from", type=Path, help="a weights file to fine-tune")

@@ -8,6 +8,7 @@ from adpcm_nn.codecs import envelope
 from adpcm_nn.codecs.step_rule import StepRule
 from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import kernel
+from adpcm_nn.kernels.lanes import load, total, where, zeros
 from adpcm_nn.kernels.records import Fields, Record
 
 # Levels lie at reach * u / sqrt(1 - flare * u^2) for evenly spaced u in (-1, 1). With flare 1
@@ -32,7 +33,7 @@ class LevelRule(StepRule):
         return {
             "learned": self.learned,
             "levels": levels,
-            "thresholds": (levels[:-1] + levels[1:]) / 2,
+            "thresholds": np.append((levels[:-1] + levels[1:]) / 2, np.inf),
             "cell": 2 * levels[count // 2],
         }
 
@@ -51,11 +52,8 @@ class LevelRule(StepRule):
 
     @kernel
     def quantize(self: Record, state: Record, residual: float) -> int:
-        relative = residual / state.scale
-        code = 0
-        for place in range(len(self.thresholds)):
-            code += relative >= self.thresholds[place]
-        return code
+        passed = load(self.thresholds) * state.scale <= residual
+        return int(total(where(passed, zeros(self.thresholds) + 1.0, 0.0)))
 
     @kernel
     def dequantize(self: Record, state: Record, code: int) -> float:

@@ -25,7 +25,7 @@ PROBABILITY_BITS = 24
 # Beyond this magnitude, a cell's centroid is taken to be its centre.
 CENTROIDS = 16
 # The tables expect thresholds this many steps further from zero than the midpoints, at most.
-DEAD_ZONE = 0.12
+DEAD_ZONE = 0.03
 
 
 class Tables(NamedTuple):

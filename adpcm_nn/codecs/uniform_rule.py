@@ -23,8 +23,8 @@ from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Fields, Record
 
 GAIN_STEPS_PER_OCTAVE = 8
-COMPANDING = 0.6
-LOUDNESS_MS = 6.0
+COMPANDING = 0.7
+LOUDNESS_MS = 2.5
 # Just after a key frame the scale is large because the predictor knows nothing yet, not
 # because the sound is loud. The loudness ignores that many samples.
 SETTLING_SAMPLES = 24

@@ -17,6 +17,12 @@ def clamp(value: float, low: float, high: float) -> float:
 
 
 @kernel
+def within(lanes: Any, low: float, high: float) -> Any:
+    """`clamp` for a vector."""
+    return minimum(maximum(lanes, low), high)
+
+
+@kernel
 def flush(value: float) -> float:
     """Zero for a decaying value, long before it is denormal and so depends on a CPU flag."""
     return value if abs(value) > 1e-30 else 0.0
@@ -44,6 +50,6 @@ def log2(positive: float) -> float:
 @kernel
 def squash(lanes: Any) -> Any:
     """A rational tanh for vectors, x (27 + x^2) / (27 + 9 x^2), which levels off at x = 3."""
-    lanes = minimum(maximum(lanes, -3.0), 3.0)
+    lanes = within(lanes, -3.0, 3.0)
     square = lanes * lanes
     return lanes * (27.0 + square) / (27.0 + 9.0 * square)

@@ -24,16 +24,15 @@ HASH_BYTES = 4
 SIZES = {
     "front": range(8, 129, 8),
     "hidden": range(8, 129, 8),
-    "slow_taps": range(2, 49),
+    "slow_taps": range(2, 49, 2),
     "medium_taps": range(2, 49),
     "fast_taps": range(2, 49),
-    "lags": range(16, 1025, 16),
 }
 #: The other numbers in a design, with their limits.
 CONSTANTS = {
     **dict.fromkeys(("slow_forgetting", "medium_forgetting", "fast_forgetting"), (0.5, 1.0)),
-    **dict.fromkeys(("residual_decay", "waveform_decay"), (0.5, 0.9999)),
-    **dict.fromkeys(("scale_share", "error_share", "envelope_share", "hidden_share"), (1e-3, 10.0)),
+    "pitch_decay": (0.5, 0.9999),
+    **dict.fromkeys(("scale_share", "envelope_share", "hidden_share"), (1e-3, 10.0)),
     "uncertainty": (1e-4, 100.0),
     "agreement_rate": (1e-3, 1.0),
     "emphasis": (0.0, 1.0),

@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adpcm_nn.kernels.arithmetic import squash
+from adpcm_nn.kernels.arithmetic import squash, within
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import (
     convert,
     load,
-    maximum,
-    minimum,
     pair_products,
     piece,
     store,
@@ -76,7 +74,7 @@ def step(weights: Record, state: Record, inputs: Any, candidates: Any) -> tuple[
     recurrent = _product(state.fixed_hidden, weights.recurrent, hidden)
     _fix(state.fixed_inputs, load(inputs))
     front = load(weights.front_bias) + _product(state.fixed_inputs, weights.front, hidden)
-    front = minimum(maximum(front, 0.0), LARGEST)
+    front = within(front, 0.0, LARGEST)
     _fix(state.fixed_front, front)
     driven = load(weights.drive_bias) + _product(state.fixed_front, weights.drive, hidden)
     _, keep, proposal = gates(driven, recurrent, hidden)

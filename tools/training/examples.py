@@ -74,7 +74,7 @@ def _encoder(model: Model, rate: float, samplerate: int) -> ChannelEncoder:
         scheme = Scheme(predictor, LevelRule(rate, learned=True), Packer(rate))
     else:
         scheme = Scheme(predictor, UniformRule(learned=True), RangeCoder())
-    shaper = _RecordingShaper(0.5 if rate < 2.5 else 0.0, 0.0)
+    shaper = _RecordingShaper(0.9, 0.55 if rate < 2.5 else 0.9)
     return ChannelEncoder(scheme, Strategy(shaper, float(rate)), samplerate)
 
 
