@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from adpcm_nn.codecs import range_coder, residual_model
-from adpcm_nn.codecs.range_coder import Bytes
+from adpcm_nn.codecs import bit_packing, range_coder, residual_model
+from adpcm_nn.codecs.bit_packing import Bytes
 from adpcm_nn.codecs.residual_model import ESCAPE, PROBABILITY_BITS
 from adpcm_nn.codecs.uniform_rule import symbol_of
 from adpcm_nn.kernels.compiler import kernel
@@ -24,7 +24,7 @@ class Packer(Part):
     bits: int
 
     def state(self, samplerate: int) -> Fields:
-        return {"held": 0, "held_bits": 0, "position": 0}
+        return bit_packing.cursor()
 
     @kernel
     def start_writing(self, state: Record) -> None:
@@ -32,16 +32,11 @@ class Packer(Part):
 
     @kernel
     def write(self, state: Record, data: Bytes, rule: Record, code: int) -> None:
-        state.held = (state.held << self.bits | code) & 0xFFFF
-        state.held_bits += self.bits
-        data[state.position] = (state.held << 8 >> state.held_bits) & 0xFF
-        state.position += state.held_bits >> 3
-        state.held_bits &= 7
+        bit_packing.put(state, data, code, self.bits, False)
 
     @kernel
     def finish_writing(self, state: Record, data: Bytes) -> int:
-        data[state.position] = (state.held << 8 >> state.held_bits) & 0xFF
-        return int(state.position + (state.held_bits > 0))
+        return bit_packing.finish(state, data, False)
 
     @kernel
     def start_reading(self, state: Record, data: Bytes) -> None:
@@ -49,13 +44,7 @@ class Packer(Part):
 
     @kernel
     def read(self, state: Record, data: Bytes, rule: Record) -> int:
-        if state.held_bits < self.bits:
-            byte = data[state.position] if state.position < len(data) else 0
-            state.held = (state.held << 8 | byte) & 0xFFFF
-            state.held_bits += 8
-            state.position += 1
-        state.held_bits -= self.bits
-        return int(state.held >> state.held_bits & ((1 << self.bits) - 1))
+        return bit_packing.take(state, data, self.bits, False)
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,10 @@ The coder holds 48 bits of the interval. The decoder reads zeros past the end of
 the encoder leaves trailing zeros out.
 """
 
-import numpy as np
-from numpy.typing import NDArray
-
+from adpcm_nn.codecs.bit_packing import Bytes
 from adpcm_nn.kernels.arithmetic import log2
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Fields, Record
-
-Bytes = NDArray[np.uint8]
 
 WINDOW_BITS = 48
 FULL_WIDTH = 1 << WINDOW_BITS

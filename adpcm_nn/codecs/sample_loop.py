@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from adpcm_nn.codecs import range_coder, rate_control, side_information
 from adpcm_nn.codecs.lockstep import lockstep, to_pcm
-from adpcm_nn.codecs.range_coder import Bytes
+from adpcm_nn.codecs.bit_packing import Bytes
 from adpcm_nn.codecs.scheme import Scheme
 from adpcm_nn.codecs.shaping import NoiseShaper
 from adpcm_nn.kernels.compiler import kernel
+from adpcm_nn.kernels.copies import copy_into
 from adpcm_nn.kernels.records import Record
 
 Array = NDArray[Any]
@@ -40,7 +41,7 @@ def frame_ends(scheme: Scheme, encoding: bool) -> tuple[Callable[..., None], Cal
         else:
             start_reading(parts.layer, channel.layer, data)
         if key_level > 0.0:
-            channel.shared = parts.fresh
+            copy_into(channel.shared, parts.fresh)
             start(parts, channel.shared, key_level)
             if variable_rate:
                 if encoding:

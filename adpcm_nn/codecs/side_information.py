@@ -3,7 +3,7 @@
 import numpy as np
 
 from adpcm_nn.codecs import range_coder
-from adpcm_nn.codecs.range_coder import Bytes
+from adpcm_nn.codecs.bit_packing import Bytes
 from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Record

@@ -168,7 +168,9 @@ def _push(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return _join(builder, [select_lanes(builder, [newest[0], *history], each) for each in places])
 
 
-def _instruction(on_floats: str, on_integers: str) -> Callable[..., Any]:
+def instruction(on_floats: str, on_integers: str) -> Callable[..., Any]:
+    """Combines two chunks with the builder's method of one of these names."""
+
     def combine(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
         name = on_floats if isinstance(dtype, types.Float) else on_integers
         return getattr(builder, name)(left, right)
@@ -184,7 +186,9 @@ def _comparison(symbol: str) -> Callable[..., Any]:
     return combine
 
 
-def _choice(symbol: str) -> Callable[..., Any]:
+def choice(symbol: str) -> Callable[..., Any]:
+    """Combines two chunks by taking the left where `symbol` holds between them."""
+
     def combine(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
         return builder.select(_comparison(symbol)(builder, dtype, left, right), left, right)
 
@@ -201,19 +205,19 @@ def minimum(left: Any, right: Any) -> Any:
     raise NotImplementedError
 
 
-_ADD = _instruction("fadd", "add")
+_ADD = instruction("fadd", "add")
 for _name, _combine in {
     "add": _ADD,
-    "sub": _instruction("fsub", "sub"),
-    "mul": _instruction("fmul", "mul"),
-    "truediv": _instruction("fdiv", "sdiv"),
+    "sub": instruction("fsub", "sub"),
+    "mul": instruction("fmul", "mul"),
+    "truediv": instruction("fdiv", "sdiv"),
 }.items():
     lanewise(getattr(operator, _name), _combine)
     lanewise(getattr(operator, "i" + _name), _combine)
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
     lanewise(getattr(operator, _name), _comparison(_symbol), gives_mask=True)
-lanewise(maximum, _choice(">"))
-lanewise(minimum, _choice("<"))
+lanewise(maximum, choice(">"))
+lanewise(minimum, choice("<"))
 
 
 def where(mask: Any, if_true: Any, if_false: Any) -> Any:
@@ -237,7 +241,7 @@ def largest(lanes: Any) -> Any:
 
 
 reduction(total, _ADD)
-reduction(largest, _choice(">"))
+reduction(largest, choice(">"))
 
 
 def rough_log2(positive: Any) -> Any:
