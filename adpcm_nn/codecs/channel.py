@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adpcm_nn.codecs import rate_control, shaping
+from adpcm_nn.codecs import rate_control, search, shaping
 from adpcm_nn.codecs.layers import MOST_BYTES_PER_SAMPLE
 from adpcm_nn.codecs.lockstep import shared_state
+from adpcm_nn.codecs.pcm import Pcm
 from adpcm_nn.codecs.sample_loop import FrameCoder, sample_loop
 from adpcm_nn.codecs.scheme import Scheme
 from adpcm_nn.codecs.shaping import NoiseShaper
 from adpcm_nn.codecs.side_information import gain_period
 from adpcm_nn.kernels.compiler import compiled
 from adpcm_nn.kernels.records import copy_records, make_records
-
-Pcm = NDArray[np.int16]
 
 #: A key frame's level is one byte: quarter octaves upward from 2**-4, as far as full scale.
 LEVELS = [2.0 ** (index // 4 - 4) * (1.0, 1.1875, 1.4375, 1.6875)[index % 4] for index in range(77)]
@@ -75,7 +74,11 @@ def _build(
             "control": rate_control.controller(strategy.bits_per_sample, samplerate),
             "loudness": OPENING_LOUDNESS,
         }
-    records = make_records(constants), make_records(state)
+    count = 1
+    if strategy and strategy.paths > 1:
+        loop, count = search.search_loop(scheme, strategy.shaper), 1 + strategy.paths
+        constants["look_ahead"], state["path"] = search.look_ahead(samplerate), search.path_state()
+    records = make_records(constants), make_records(state, count)
     return compiled(loop, records[0].dtype, records[1].dtype, nogil=not realtime), *records
 
 

@@ -10,7 +10,7 @@ from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Fields, Record
 
-TUNE = dict(base=1.45, per_bit=1.1, decay=0.25, attack=0.5, lean=0.5, cubic=0.4, integral=0.05, margin=3.5, margin_s=1.0, credit=1.5)
+TUNE = dict(base=1.65, per_bit=1.1, decay=0.25, attack=0.5, lean=0.5, cubic=0.4, integral=0.05, margin=5.0, margin_s=2.0, credit=1.5)
 
 
 def controller(bits_per_sample: float, samplerate: int) -> Fields:

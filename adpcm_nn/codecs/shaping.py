@@ -18,11 +18,11 @@ from adpcm_nn.kernels.records import Fields, Record
 
 TAPS = 16
 REFIT_MS = 5
-WINDOW_MS = 6.0
-WHITE_FLOOR = 1e-4
+WINDOW_MS = 4.0
+WHITE_FLOOR = 1e-3
 ORDER = 12
-EMPHASIS = 0.5
-LIMIT = 1.0
+EMPHASIS = 0.7
+LIMIT = 2.5
 
 
 @kernel

@@ -53,3 +53,12 @@ def squash(lanes: Any) -> Any:
     lanes = within(lanes, -3.0, 3.0)
     square = lanes * lanes
     return lanes * (27.0 + square) / (27.0 + 9.0 * square)
+
+
+@kernel
+def tanh(value: float) -> float:
+    """Lambert's continued fraction for tanh: within 1e-4, and within 1e-9 from -1.5 to 1.5."""
+    value = clamp(value, -4.9, 4.9)
+    square = value * value
+    above = value * (135135.0 + square * (17325.0 + square * (378.0 + square)))
+    return above / (135135.0 + square * (62370.0 + square * (3150.0 + square * 28.0)))

@@ -168,6 +168,18 @@ def _push(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return _join(builder, [select_lanes(builder, [newest[0], *history], each) for each in places])
 
 
+def append(first: Any, second: Any) -> Any:
+    """The lanes of `first`, then those of `second`."""
+    raise NotImplementedError
+
+
+@operation(append, lambda first, second: Lanes(first.dtype, first.count + second.count), 2)
+def _append(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    both = zip(values, signature.args, strict=True)
+    chunks = [chunk for value, kind in both for chunk in chunks_of(context, builder, value, kind, kind)]
+    return _join(builder, [select_lanes(builder, chunks, span) for span in signature.return_type.spans])
+
+
 def instruction(on_floats: str, on_integers: str) -> Callable[..., Any]:
     """Combines two chunks with the builder's method of one of these names."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-#: Field names and starting values: numbers, arrays, or further `Fields`.
+#: Field names and starting values: numbers, arrays, further `Fields`, or lists of those.
 Fields = Mapping[str, Any]
 #: One record as a kernel sees it, with each field an attribute.
 Record = Any
@@ -30,6 +30,8 @@ def _layout(fields: Fields) -> np.dtype[Any]:
     for value in fields.values():
         if isinstance(value, Mapping):
             dtype = _layout(value)
+        elif isinstance(value, list):
+            dtype = np.dtype((_layout(value[0]), (len(value),)))
         else:
             array = np.asarray(value)
             dtype = np.dtype((array.dtype, array.shape))
@@ -47,6 +49,9 @@ def _fill(records: NDArray[Any], fields: Fields) -> None:
     for name, value in fields.items():
         if isinstance(value, Mapping):
             _fill(records[name], value)
+        elif isinstance(value, list):
+            for number, item in enumerate(value):
+                _fill(records[name][..., number], item)
         else:
             records[name] = value
 

@@ -15,7 +15,7 @@ from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import convert, load, piece, push, rough_log2, store, total, vector, window, zeros
 from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.predictors import pitch
-from adpcm_nn.predictors.rls import advance_filter, rls_filter
+from adpcm_nn.predictors.linear_filter import advance_rls, linear_filter
 
 #: Corrections to the slow filter's prediction, which the network weighs.
 CANDIDATES = 16
@@ -28,7 +28,7 @@ SMALLEST_MAGNITUDE, SMALLEST_VARIANCE = 0.05, 0.0025
 def features(design: Mapping[str, Any], samplerate: int) -> Fields:
     """Fresh state for the filter lengths in a model's `design`."""
     filters = {
-        speed: rls_filter(int(design[f"{speed}_taps"]), design["uncertainty"])
+        speed: linear_filter(int(design[f"{speed}_taps"]), design["uncertainty"])
         for speed in ("slow", "medium", "fast")
     }
     sizes = {"taps": int(design["slow_taps"]), "echo": 8, "errors": 4, "inputs": INPUTS}
@@ -161,9 +161,9 @@ def update(
         + design.envelope_share * state.slow_envelope * state.slow_envelope
         + design.hidden_share * hidden
     )
-    advance_filter(state.slow, sample, noise, design.slow_forgetting)
-    advance_filter(state.medium, sample, noise, design.medium_forgetting)
-    advance_filter(state.fast, sample, noise, design.fast_forgetting)
+    advance_rls(state.slow, sample, noise, design.slow_forgetting, sample, 0.0)
+    advance_rls(state.medium, sample, noise, design.medium_forgetting, sample, 0.0)
+    advance_rls(state.fast, sample, noise, design.fast_forgetting, sample, 0.0)
 
     _find_echo(state)
     _offer_candidates(state, residual, sample - previous)

@@ -1,7 +1,7 @@
 """Recursive least squares: the learning rule of RLS filters, ERLS and the Kalman filter.
 
-A learner is a record with `weights` and their covariance, the inverse of the weighted
-correlation matrix of the inputs. The inputs of a network are the gradient of its output.
+A learner keeps the covariance of some weights, which is the inverse of the weighted correlation
+matrix of their inputs. For a network, the inputs are the gradient of its output.
 
 So that each sample takes one pass over the matrix, the covariance is kept in three pieces:
 
@@ -14,7 +14,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import load, store, total, window, zeros
@@ -29,48 +29,61 @@ TRACE_GROWTH_LIMIT = 4.0
 MOST_INFLATION = 2.0**16
 
 
-def learner(weights: ArrayLike, uncertainty: float) -> Fields:
-    """A learner that starts at `weights`, each with a variance of `uncertainty`."""
-    start = np.asarray(weights, np.float64)
+def learner(uncertainties: NDArray[np.float64]) -> Fields:
+    """A learner for weights that start with these variances."""
     return {
-        "weights": start,
-        "matrix": uncertainty * np.eye(len(start)),
-        "diagonal": np.full(len(start), float(uncertainty)),
-        "gain": np.zeros(len(start)),
-        "pending": np.zeros(len(start)),
+        "matrix": np.diag(uncertainties),
+        "diagonal": uncertainties,
+        "gain": np.zeros(len(uncertainties)),
+        "pending": np.zeros(len(uncertainties)),
         "inflation": 1.0,
-        "uncertainty": float(uncertainty),
+        "trace_limit": TRACE_GROWTH_LIMIT * math.fsum(uncertainties),
+        "uncertainties": uncertainties,
     }
 
 
 @kernel
 def _restart_covariance(state: Record) -> None:
-    for row in range(len(state.weights)):
-        store(state.matrix, row, zeros(state.weights))
-        state.matrix[row, row] = state.diagonal[row] = state.uncertainty
+    for row in range(len(state.gain)):
+        store(state.matrix, row, zeros(state.gain))
+        state.matrix[row, row] = state.diagonal[row] = state.uncertainties[row]
     store(state.gain, zeros(state.gain))
     state.inflation = 1.0
 
 
 @kernel
+def _may_grow(state: Record) -> bool:
+    return bool(state.inflation * total(load(state.diagonal)) < state.trace_limit)
+
+
+@kernel
+def wander(state: Record, drift: float) -> None:
+    """Let the weights take a random walk: add `drift` times their starting variances."""
+    if drift and _may_grow(state):
+        for row in range(len(state.gain)):
+            state.diagonal[row] += state.uncertainties[row] * (drift / state.inflation)
+            state.matrix[row, row] += state.uncertainties[row] * (drift / state.inflation)
+
+
+@kernel
 def _deflate(state: Record) -> None:
-    for row in range(len(state.weights)):
+    for row in range(len(state.gain)):
         store(state.matrix, row, load(state.matrix, row) * MOST_INFLATION)
     store(state.diagonal, load(state.diagonal) * MOST_INFLATION)
     state.inflation /= MOST_INFLATION
 
 
 @kernel
-def observe(state: Record, inputs: Any) -> float:
-    """Take in the next inputs (an array); return the output's variance due to the weights."""
+def observe(state: Record, inputs: Any, first: int) -> float:
+    """Take in `inputs[first:]`, and return the output's variance due to the weights."""
     pending, gain = load(state.pending), zeros(state.gain)
-    for index in range(len(state.weights)):
+    for index in range(len(state.gain)):
         row = load(state.matrix, index) - pending * state.pending[index]
         store(state.matrix, index, row)
-        gain += row * inputs[index]
+        gain += row * inputs[np.uintp(first + index)]
     gain *= state.inflation
     store(state.gain, gain)
-    spread: float = total(gain * window(inputs, 0, gain))
+    spread: float = total(gain * window(inputs, first, gain))
     if not spread >= 0.0:  # Rounding has cost the matrix its positive definiteness.
         _restart_covariance(state)
         return 0.0
@@ -80,19 +93,17 @@ def observe(state: Record, inputs: Any) -> float:
 
 
 @kernel
-def correct(state: Record, error: float, variance: float, forgetting: float) -> None:
-    """Learn from the `error` of the output for the inputs last observed.
+def correct(state: Record, error: float, variance: float, forgetting: float) -> Any:
+    """The change to the weights for the `error` of the output, on the inputs last observed.
 
     `variance` is that of the error: the noise's, plus what `observe` returned. Old evidence is
     then weighted down by `forgetting`.
     """
     gain = load(state.gain)
-    store(state.weights, load(state.weights) + gain * (error / variance))
     # Scaling both factors of the rank-one update alike keeps the matrix exactly symmetric.
     pending = gain * (1.0 / math.sqrt(variance * state.inflation))
     store(state.pending, pending)
-    diagonal = load(state.diagonal)
-    store(state.diagonal, diagonal - pending * pending)
-    limit = TRACE_GROWTH_LIMIT * state.uncertainty * len(state.weights)
-    if state.inflation * total(diagonal) < limit:
+    if _may_grow(state):
         state.inflation /= forgetting
+    store(state.diagonal, load(state.diagonal) - pending * pending)
+    return gain * (error / variance)

@@ -1,0 +1,40 @@
+"""The two ways in which an online predictor can see the signal.
+
+`codec` works at any level: it centres the signal on zero and weighs each sample by the inverse
+of the residual's recent variance. `paper` follows the papers: full scale is mapped onto [0, 1),
+every sample counts the same, and nothing is assumed about the starting weights.
+"""
+
+from typing import Any
+
+from adpcm_nn.kernels.compiler import kernel
+from adpcm_nn.kernels.records import Fields, Record
+from adpcm_nn.predictors.base import option
+
+#: Maps 16-bit samples onto a range of width 1.
+UNIT = 2.0**-16
+SMALLEST_VARIANCE = 0.01
+# The rates and the mix with the best segSNR for `rls` on training speech.
+FAST_RATE, SLOW_RATE, FAST_SHARE = 0.3, 0.02, 0.8
+
+
+def setup_option() -> Any:
+    return option("codec", "how the signal is scaled and weighted", among=("codec", "paper"))
+
+
+def variances() -> Fields:
+    return {"fast": 0.0, "slow": 0.0}
+
+
+@kernel
+def start_variances(state: Record, level: float) -> None:
+    state.fast = state.slow = level * level
+
+
+@kernel
+def follow_variance(state: Record, dequantized: float) -> float:
+    """Take in a residual, and return the variance by which to weigh its sample."""
+    square = dequantized * dequantized + SMALLEST_VARIANCE
+    state.fast += FAST_RATE * (square - state.fast)
+    state.slow += SLOW_RATE * (square - state.slow)
+    return float(FAST_SHARE * state.fast + (1.0 - FAST_SHARE) * state.slow)
