@@ -1,1 +1,63 @@
-"""ADPCM speech coding with recurrent neural predictors."""
+"""ADPCM speech coding with recurrent neural predictors.
+
+    data = adpcm_nn.encode(pcm, 8000)
+    pcm, samplerate = adpcm_nn.decode(data)
+
+Each name is imported when it is first used, so importing the package does not load numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from adpcm_nn import g711 as g711
+    from adpcm_nn import g726 as g726
+    from adpcm_nn.errors import CodecError as CodecError
+    from adpcm_nn.errors import DamageError as DamageError
+    from adpcm_nn.errors import FormatError as FormatError
+    from adpcm_nn.errors import OptionError as OptionError
+    from adpcm_nn.evaluation.checker import check_predictor as check_predictor
+    from adpcm_nn.evaluation.comparison import compare as compare
+    from adpcm_nn.evaluation.gain import prediction_gain as prediction_gain
+    from adpcm_nn.kernels.compiler import kernel as kernel
+    from adpcm_nn.predictors.base import Predictor as Predictor
+    from adpcm_nn.predictors.base import option as option
+    from adpcm_nn.predictors.registry import load_plugin as load_plugin
+    from adpcm_nn.streaming.decoder import Decoder as Decoder
+    from adpcm_nn.streaming.decoder import decode as decode
+    from adpcm_nn.streaming.encoder import Encoder as Encoder
+    from adpcm_nn.streaming.encoder import encode as encode
+    from adpcm_nn.streaming.packet_decoder import PacketDecoder as PacketDecoder
+    from adpcm_nn.streaming.packet_encoder import PacketEncoder as PacketEncoder
+
+__version__ = "1.0.0"
+
+_MODULES = ("g711", "g726")
+_NAMES = {
+    "errors": ("CodecError", "DamageError", "FormatError", "OptionError"),
+    "evaluation.checker": ("check_predictor",),
+    "evaluation.comparison": ("compare",),
+    "evaluation.gain": ("prediction_gain",),
+    "kernels.compiler": ("kernel",),
+    "predictors.base": ("Predictor", "option"),
+    "predictors.registry": ("load_plugin",),
+    "streaming.decoder": ("Decoder", "decode"),
+    "streaming.encoder": ("Encoder", "encode"),
+    "streaming.packet_decoder": ("PacketDecoder",),
+    "streaming.packet_encoder": ("PacketEncoder",),
+}
+_HOMES = {name: home for home, names in _NAMES.items() for name in names}
+__all__ = [*_MODULES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *globals()})

@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from adpcm_nn.formats.folders import files_in
 from adpcm_nn.predictors.gru_model import Model
 from training import examples, network, optimiser, signals
 
 DESIGN = {
-    "front": 48, "hidden": 32, "slow_taps": 24, "medium_taps": 16, "fast_taps": 8,
+    "front": 64, "hidden": 32, "slow_taps": 24, "medium_taps": 16, "fast_taps": 8,
     "slow_forgetting": 0.9965, "medium_forgetting": 0.985, "fast_forgetting": 0.955,
     "scale_share": 0.6, "envelope_share": 0.1, "hidden_share": 1.0, "uncertainty": 0.1,
     "pitch_decay": 0.972, "emphasis": 0.3, "agreement_rate": 0.05,
@@ -73,7 +74,7 @@ def main() -> None:
     parser.add_argument("--design", type=json.loads, default={}, help='changes, as in {"hidden": 48}')
     parser.add_argument("--start-from", type=Path, help="a weights file to fine-tune")
     arguments = parser.parse_args()
-    paths = sorted(arguments.speech.rglob("*.flac"))
+    paths = files_in(arguments.speech)
     if not paths:
         parser.error(f"no audio files in {arguments.speech}")
 

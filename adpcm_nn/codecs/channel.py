@@ -16,7 +16,7 @@ from adpcm_nn.codecs.sample_loop import FrameCoder, sample_loop
 from adpcm_nn.codecs.scheme import Scheme
 from adpcm_nn.codecs.shaping import NoiseShaper
 from adpcm_nn.codecs.side_information import gain_period
-from adpcm_nn.kernels.compiler import compiled
+from adpcm_nn.kernels.compiler import compiled, explaining_failures
 from adpcm_nn.kernels.records import copy_records, make_records
 
 #: A key frame's level is one byte: quarter octaves upward from 2**-4, as far as full scale.
@@ -79,7 +79,11 @@ def _build(
         loop, count = search.search_loop(scheme, strategy.shaper), 1 + strategy.paths
         constants["look_ahead"], state["path"] = search.look_ahead(samplerate), search.path_state()
     records = make_records(constants), make_records(state, count)
-    return compiled(loop, records[0].dtype, records[1].dtype, nogil=not realtime), *records
+    loop = compiled(loop, records[0].dtype, records[1].dtype, nogil=not realtime)
+    with explaining_failures(scheme.predictor):  # Coding nothing compiles the loop, or loads it.
+        data = np.zeros(16, np.uint8) if strategy else np.frombuffer(b"", np.uint8)
+        loop(records[0], copy_records(records[1]), 0.0, _NO_SAMPLES, data, _NO_SAMPLES)
+    return loop, *records
 
 
 class _Channel:
@@ -88,7 +92,7 @@ class _Channel:
     ) -> None:
         with _building:
             self._loop, self.constants, fresh = _build(scheme, strategy, samplerate, realtime)
-        self._state = copy_records(fresh)
+            self._state = copy_records(fresh)
 
     def _code(self, level: int | None, samples: Pcm, data: NDArray[np.uint8], pcm: Pcm) -> int:
         key_level = 0.0 if level is None else LEVELS[min(level, len(LEVELS) - 1)]

@@ -24,8 +24,9 @@ PROBABILITY_BITS = 24
 
 # Beyond this magnitude, a cell's centroid is taken to be its centre.
 CENTROIDS = 16
-# The tables expect thresholds this many steps further from zero than the midpoints, at most.
-DEAD_ZONE = 0.03
+# Rate-distortion rounding: thresholds lie up to this many steps further from zero than the
+# midpoints, and the tables expect it. More saves bits but loses PESQ.
+DEAD_ZONE = 0.05
 
 
 class Tables(NamedTuple):

@@ -20,10 +20,10 @@ FrameCoder = Callable[[Array, Array, float, Array, Array, Array], int]
 
 
 @kernel
-def next_gain(parts: Record, channel: Record, loudness: float) -> int:
+def next_gain(channel: Record, loudness: float) -> int:
     """Ask rate control for the gain of the period that starts now."""
     rate_control.charge(channel.control, range_coder.bits_written(channel.layer))
-    return rate_control.choose_gain(channel.control, loudness, parts.rule.companding)
+    return rate_control.choose_gain(channel.control, loudness)
 
 
 def frame_ends(scheme: Scheme, encoding: bool) -> tuple[Callable[..., None], Callable[..., int]]:
@@ -86,7 +86,7 @@ def sample_loop(scheme: Scheme, shaper: NoiseShaper | None) -> FrameCoder:
                 if shared.samples_to_gain == 0:
                     shared.samples_to_gain = parts.gain_period
                     if encoding:
-                        gain = next_gain(parts, channel, shared.rule.loudness)
+                        gain = next_gain(channel, shared.rule.loudness)
                         side_information.write_gain(channel.layer, data, shared.rule.gain, gain)
                     else:
                         gain = side_information.read_gain(channel.layer, data, shared.rule.gain)

@@ -110,7 +110,7 @@ def search_loop(scheme: Scheme, shaper: NoiseShaper) -> FrameCoder:
         code = quantize(parts.rule, rule, residual)
         for way in range(2):
             miss = residual - dequantize(parts.rule, rule, code)
-            cost = path.cost + (miss / unit) ** 2 + price(parts.rule, rule, code)
+            cost = path.cost + miss * miss / (unit * unit) + price(parts.rule, rule, code)
             place = 0 if way == 0 or cost < path.next_costs[0] else 1
             path.next_codes[1], path.next_costs[1] = path.next_codes[0], path.next_costs[0]
             path.next_codes[place], path.next_costs[place] = code, cost
@@ -149,7 +149,7 @@ def search_loop(scheme: Scheme, shaper: NoiseShaper) -> FrameCoder:
         channel.path.gains[slot] = NO_GAIN
         if channel.shared.samples_to_gain == 0:
             channel.shared.samples_to_gain = parts.gain_period
-            gain = next_gain(parts, channel, states[_cheapest(states)].shared.rule.loudness)
+            gain = next_gain(channel, states[_cheapest(states)].shared.rule.loudness)
             channel.path.gains[slot] = gain
             for number in range(1, len(states)):
                 states[number].shared.rule.gain = gain

@@ -16,23 +16,25 @@ from adpcm_nn.kernels.lanes import load, push, store, total
 from adpcm_nn.kernels.part import Part
 from adpcm_nn.kernels.records import Fields, Record
 
-TAPS = 16
+TAPS, ORDER = 16, 12
 REFIT_MS = 5
+# The autocorrelation is smoothed twice with this time constant.
 WINDOW_MS = 4.0
-WHITE_FLOOR = 1e-3
-ORDER = 12
-EMPHASIS = 0.7
-LIMIT = 2.5
+# A is fitted to the input with this pre-emphasis, so that noise follows the formants and not
+# the overall tilt, and with this much white noise, so that it stays well-conditioned.
+EMPHASIS, WHITE_FLOOR = 0.7, 1e-3
+# An overload's error is cut to this many steps, or it would feed on itself.
+LARGEST_ERROR = 2.5
 
 
 @kernel
 def _fit_predictor(shaper: Record, state: Record) -> None:
     """Levinson's recursion, from the running autocorrelation to `state.polynomial`."""
     correlation, polynomial = state.smoother, state.polynomial
-    error = correlation[0] * (1.0 + shaper.white) + 1e-3
+    error = correlation[0] * (1.0 + WHITE_FLOOR) + 1e-3
     for lag in range(1, TAPS):
         polynomial[lag] = 0.0
-    for order in range(1, shaper.order + 1):
+    for order in range(1, ORDER + 1):
         projection = 0.0
         for lag in range(order):
             projection += polynomial[lag] * correlation[order - lag] * shaper.taper[order - lag]
@@ -73,7 +75,6 @@ class NoiseShaper(Part):
             "active": self.poles != self.zeros,
             "period": max(REFIT_MS * samplerate // 1000, 40),
             "rate": rate,
-            "white": WHITE_FLOOR, "order": ORDER, "emphasis": EMPHASIS, "limit": LIMIT,
             "taper": powers(np.sqrt(1.0 - rate)),
             "pole_powers": powers(self.poles),
             "zero_powers": powers(self.zeros),
@@ -90,16 +91,16 @@ class NoiseShaper(Part):
 
     @kernel
     def remember(self: Record, errors: Any, error: float, step: float) -> None:
-        """Add an error to `errors`. An overload's is cut short, or it would feed on itself."""
+        """Add an error to `errors`."""
         if self.active:
-            store(errors, push(load(errors), clamp(error, -self.limit * step, self.limit * step)))
+            store(errors, push(load(errors), clamp(error, -LARGEST_ERROR * step, LARGEST_ERROR * step)))
 
     @kernel
     def listen(self: Record, state: Record, sample: float) -> None:
         """Follow the spectrum of the input."""
         if not self.active:
             return
-        sample, state.last = sample - self.emphasis * state.last, sample
+        sample, state.last = sample - EMPHASIS * state.last, sample
         inputs = push(load(state.inputs), sample)
         store(state.inputs, inputs)
         # The small offset keeps the averages from decaying into denormals in silence.

@@ -23,15 +23,17 @@ from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Fields, Record
 
 GAIN_STEPS_PER_OCTAVE = 8
+# The power and the time constant with the best PESQ on training speech. A power of 0 would give
+# steady noise and the best SNR, and 1 a steady rate.
 COMPANDING = 0.7
-LOUDNESS_MS = 2.5
+LOUDNESS_MS = 2.0
 # Just after a key frame the scale is large because the predictor knows nothing yet, not
 # because the sound is loud. The loudness ignores that many samples.
 SETTLING_SAMPLES = 24
 # A finer step than this (log2) would be lost when the output is rounded to 16 bits.
 FINEST_STEP_OCTAVE = -0.25
 COARSEST_STEP_OCTAVE = 17.0
-# The scale of a Student-t residual over its envelope, with the fewest bits on training speech.
+# The scale of a Student-t residual over its envelope.
 SCALE_PER_ENVELOPE = 1.05
 # The squared error, in steps, that the search would pay to save one bit.
 PRICE_PER_BIT = 0.11
@@ -53,9 +55,6 @@ class UniformRule(StepRule):
         return {
             "learned": self.learned,
             "loudness_rate": 1.0 / (1.0 + LOUDNESS_MS * samplerate / 1000.0),
-            "companding": COMPANDING,
-            "scale_per_envelope": SCALE_PER_ENVELOPE,
-            "price_per_bit": PRICE_PER_BIT,
             **residual_model.tables()._asdict(),
         }
 
@@ -77,10 +76,10 @@ class UniformRule(StepRule):
     @kernel
     def prepare(self: Record, state: Record, predicted_scale: float) -> float:
         if not self.learned:
-            predicted_scale = self.scale_per_envelope * envelope.scale(state.envelopes)
+            predicted_scale = SCALE_PER_ENVELOPE * envelope.scale(state.envelopes)
         scale = clamp(predicted_scale, envelope.SMALLEST_SCALE, envelope.LARGEST_SCALE)
         state.scale_octave = log2(scale)
-        step_octave = state.gain / GAIN_STEPS_PER_OCTAVE + self.companding * state.loudness
+        step_octave = state.gain / GAIN_STEPS_PER_OCTAVE + COMPANDING * state.loudness
         step_octave = clamp(step_octave, FINEST_STEP_OCTAVE, COARSEST_STEP_OCTAVE)
         context = CONTEXTS_PER_OCTAVE * (state.scale_octave - step_octave - LOWEST_OCTAVE)
         state.context = int(clamp(context + 0.5, 0.0, CONTEXTS - 1.0))
@@ -116,4 +115,4 @@ class UniformRule(StepRule):
     def price(self: Record, state: Record, code: int) -> float:
         """What the search charges for the bits of a code, in squared steps."""
         row, symbol = self.cumulative[state.context], symbol_of(code)
-        return float(self.price_per_bit * (PROBABILITY_BITS - log2(row[symbol + 1] - row[symbol])))
+        return float(PRICE_PER_BIT * (PROBABILITY_BITS - log2(row[symbol + 1] - row[symbol])))

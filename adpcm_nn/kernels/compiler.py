@@ -2,14 +2,17 @@
 
 import contextlib
 import logging
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numba
 from numba.core import config
 from numba.core.caching import FunctionCache
+from numba.core.errors import NumbaError
 from numba.extending import register_jitable
 
+from adpcm_nn.errors import OptionError
 from adpcm_nn.kernels.fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,6 +22,9 @@ log = logging.getLogger("adpcm_nn.compiler")
 
 # Division follows IEEE 754 with no check for zero. There is never fast-math: see docs/format.md.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_PREAMBLE = re.compile(
+    "Failed in|No implementation|>>>|There are|Of which|Overload in|With argument|Rejected as"
+)
 _kernels: set[Callable[..., Any]] = set()
 
 
@@ -68,3 +74,17 @@ def compiled(function: Function, *layouts: Any, nogil: bool = True) -> Function:
         dispatcher._cache = _DiskCache(function)
     entry_point: Function = dispatcher
     return entry_point
+
+
+@contextlib.contextmanager
+def explaining_failures(subject: object) -> Iterator[None]:
+    """Turn numba's pages about code that it cannot compile into one line, with them as the cause."""
+    try:
+        yield
+    except NumbaError as error:
+        text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+        reasons = [line.strip() for line in text.splitlines() if line.strip() and not _PREAMBLE.search(line)]
+        places = re.findall(r'File "(.+)", line (\d+)', text)
+        where = " ({}, line {})".format(*places[0]) if places else ""
+        reason = re.sub(r"Record\(.*\)", "its record", reasons[0] if reasons else text)
+        raise OptionError(f"{subject} does not compile{where}: {reason}") from error

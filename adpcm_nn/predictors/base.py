@@ -1,12 +1,29 @@
 """What a predictor is: its options, its state, and the methods that the sample loop calls."""
 
 import dataclasses
+import re
 from typing import Any, ClassVar
 
 from adpcm_nn.errors import OptionError
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.part import Part
 from adpcm_nn.kernels.records import Record
+
+#: The module of each built-in predictor.
+BUILT_IN = {
+    name: f"adpcm_nn.predictors.{module}"
+    for name, module in {
+        "gru": "gru",
+        "prnn": "prnn",
+        "elman": "rnn",
+        "repn": "rnn",
+        "rls": "linear",
+        "lms": "linear",
+        "pole-zero": "pole_zero",
+    }.items()
+}
+#: Every subclass of `Predictor` that has a name of its own.
+DEFINED: dict[str, type["Predictor"]] = {}
 
 
 def option(default: Any, about: str, *, within: Any = None, among: Any = None) -> Any:
@@ -19,7 +36,8 @@ def option(default: Any, about: str, *, within: Any = None, among: Any = None) -
 class Predictor(Part):
     """Predicts each sample from the reconstructed samples before it.
 
-    Subclasses are frozen dataclasses whose fields are their options. Samples are floats in
+    Subclasses are frozen dataclasses whose fields are their options. Defining one with a
+    `name` makes it known by that name. Samples are floats in
     16-bit units. For each sample the loop calls `predict`, then `scale`, then `update`.
     """
 
@@ -27,6 +45,14 @@ class Predictor(Part):
     name: ClassVar[str]
     #: The step rule used at a fixed rate unless another is asked for.
     quantizer: ClassVar[str] = "envelope"
+
+    def __init_subclass__(cls) -> None:
+        if name := vars(cls).get("name"):
+            if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
+                raise OptionError(f"a predictor's name takes lower-case letters, digits, - and _, not {name!r}")
+            if BUILT_IN.get(name, cls.__module__) != cls.__module__:
+                raise OptionError(f"the name {name!r} belongs to a built-in predictor")
+            DEFINED[name] = cls
 
     def __post_init__(self) -> None:
         for field in self.options():

@@ -11,7 +11,7 @@ from adpcm_nn.predictors.linear_filter import SPEECH_WEIGHTS
 
 @dataclass(frozen=True)
 class _Linear(Predictor):
-    taps: int = option(16, "past samples that the filter weighs", within=(1, 128))
+    taps: int = option(24, "past samples that the filter weighs", within=(1, 128))
     bias: bool = option(False, "add a constant input")
     setup: str = setups.setup_option()
 
@@ -39,7 +39,7 @@ class Lms(_Linear):
 
     name = "lms"
 
-    rate: float = option(0.2, "the adaptation constant", within=(0.0, 2.0))
+    rate: float = option(0.35, "the adaptation constant", within=(0.0, 2.0))
     normalised: bool = option(True, "divide the rate by the inputs' energy")
 
     def constants(self, samplerate: int) -> Fields:
@@ -53,7 +53,7 @@ class Rls(_Linear):
 
     name = "rls"
 
-    forgetting: float = option(0.995, "the forgetting factor", within=(0.8, 1.0))
+    forgetting: float = option(0.989, "the forgetting factor", within=(0.8, 1.0))
 
     def constants(self, samplerate: int) -> Fields:
         return linear_stage.settings("rls", self.setup, bias=self.bias, forgetting=self.forgetting)

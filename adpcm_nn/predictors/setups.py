@@ -15,7 +15,7 @@ from adpcm_nn.predictors.base import option
 UNIT = 2.0**-16
 SMALLEST_VARIANCE = 0.01
 # The rates and the mix with the best segSNR for `rls` on training speech.
-FAST_RATE, SLOW_RATE, FAST_SHARE = 0.3, 0.02, 0.8
+FAST_RATE, SLOW_RATE, FAST_SHARE = 0.08, 0.02, 0.3
 
 
 def setup_option() -> Any:

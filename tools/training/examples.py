@@ -1,6 +1,6 @@
 """Training examples, recorded inside the real encoder as it runs with the current weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.predictors.gru import Gru
 from adpcm_nn.predictors.gru_features import CANDIDATES, INPUTS
 from adpcm_nn.predictors.gru_model import Model
+from adpcm_nn.streaming.settings import resolve
 from training.signals import CLIP_SAMPLES, Corpus, draw
 
 SEQUENCE = 125
@@ -69,13 +70,15 @@ class _RecordingShaper(NoiseShaper):
 
 
 def _encoder(model: Model, rate: float, samplerate: int) -> ChannelEncoder:
-    predictor = _RecordingGru(model=model)
+    """The encoder that users get at this rate, with parts that keep logs."""
     if isinstance(rate, int):
-        scheme = Scheme(predictor, LevelRule(rate, learned=True), Packer(rate))
+        settings = resolve(samplerate, 1, predictor=Gru(model=model), bits=rate)
     else:
-        scheme = Scheme(predictor, UniformRule(learned=True), RangeCoder())
-    shaper = _RecordingShaper(0.9, 0.55 if rate < 2.5 else 0.9)
-    return ChannelEncoder(scheme, Strategy(shaper, float(rate)), samplerate)
+        settings = resolve(samplerate, 1, predictor=Gru(model=model), bitrate=rate * samplerate / 1000)
+    strategy = settings.strategy()
+    shaper = _RecordingShaper(strategy.shaper.poles, strategy.shaper.zeros)
+    scheme = replace(settings.scheme, predictor=_RecordingGru(model=model))
+    return ChannelEncoder(scheme, replace(strategy, shaper=shaper), samplerate)
 
 
 def _frame_examples(encoder: ChannelEncoder, length: int) -> dict[str, NDArray[Any]]:

@@ -1,0 +1,1 @@
+"""The coding API: options, whole streams, and packets."""
