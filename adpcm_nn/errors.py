@@ -15,3 +15,10 @@ class FormatError(CodecError):
 
 class DamageError(FormatError):
     """A stream is valid in part: it is cut short, corrupted, or decodes to the wrong audio."""
+
+
+def explain(error: BaseException) -> str:
+    """One line for a user about a CodecError, an OSError or a MemoryError."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return "out of memory" if isinstance(error, MemoryError) else str(error)

@@ -56,6 +56,8 @@ class _Stream:
 class Encoder(_Stream):
     """Encodes a stream chunk by chunk. Any chunking gives the same bytes."""
 
+    #: For linear PCM, what a decoder will make of the latest chunk.
+    reconstructed: NDArray[Any]
     _unfinished = b""
 
     def encode(self, pcm: ArrayLike) -> bytes:
@@ -65,6 +67,7 @@ class Encoder(_Stream):
         data = np.empty(bits // 8 + 1, np.uint8)
         loop = g726_loop.encoder(self.dialect, bool(self.law), len(samples) < _BRIEF)
         loop(self._constants, self._state, samples, data)
+        self.reconstructed = samples
         self._held_bits, coded = bits % 8, data.tobytes()
         self._unfinished = coded[-1:]
         return coded[:-1]

@@ -57,6 +57,11 @@ def _advance(setup: Record, state: Record, rank: int, negative: int, dialect: Di
 
 
 @kernel
+def _saturated(reconstructed: int) -> int:
+    return min(max(4 * reconstructed, -32768), 32767)
+
+
+@kernel
 def _synchronous_octet(setup: Record, state: Record, rank: int, negative: int) -> int:
     """COMPRESS and SYNC: the G.711 octet, moved one level if another encoder would misread it."""
     magnitude = g726_quantizer.magnitude_of(setup.rate, state.scale, rank)
@@ -70,23 +75,24 @@ def _synchronous_octet(setup: Record, state: Record, rank: int, negative: int) -
 
 
 @cache
-def encoder(dialect_name: str, companded: bool, realtime: bool) -> Callable[[Array, Array, Array, Array], int]:
-    """The compiled encoder, which returns how many bytes it completed."""
+def encoder(dialect_name: str, companded: bool, realtime: bool) -> Callable[..., None]:
+    """The compiled encoder. It leaves in `pcm`, if that is linear, what a decoder will give."""
     dialect = DIALECTS[dialect_name]
 
-    def g726_encode(constants: Array, states: Array, pcm: Array, data: Array) -> int:
+    def g726_encode(constants: Array, states: Array, pcm: Array, data: Array) -> None:
         setup, state = constants[0], on_stack(states[0])
         state.cursor.position = 0
         for index in range(len(pcm)):
             sample = np.int64(setup.law.expand[pcm[index]] if companded else pcm[index])
             residual = wrap16(((sample + (sample >> 31 & dialect.negative_bias)) >> 2) - state.filter.se)
             rank, negative = g726_quantizer.quantize(setup.rate, state.scale, residual)
-            _advance(setup, state, rank, negative, dialect)
+            reconstructed = _advance(setup, state, rank, negative, dialect)
+            if not companded:
+                pcm[index] = _saturated(reconstructed)
             code = g726_quantizer.code_of(setup.rate, rank, negative)
             bit_packing.put(state.cursor, data, code, setup.packed_bits, setup.low_first)
         bit_packing.finish(state.cursor, data, setup.low_first)
         copy_into(states[0], state)
-        return int(state.cursor.position)
 
     return _compile(g726_encode, companded, realtime)
 
@@ -106,7 +112,7 @@ def decoder(dialect_name: str, companded: bool, realtime: bool) -> Callable[[Arr
                 pcm[index] = _synchronous_octet(setup, state, rank, negative)
             reconstructed = _advance(setup, state, rank, negative, dialect)
             if not companded:
-                pcm[index] = min(max(4 * reconstructed, -32768), 32767)
+                pcm[index] = _saturated(reconstructed)
         copy_into(states[0], state)
         return int(state.cursor.held_bits)
 

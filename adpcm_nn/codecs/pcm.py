@@ -1,5 +1,8 @@
 """The samples that callers hand in, as the 16-bit integers that the codecs take."""
 
+import math
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -7,8 +10,19 @@ from adpcm_nn.errors import CodecError
 
 Pcm = NDArray[np.int16]
 FULL_SCALE = 32768
+# Floats further than this beyond full scale are in other units, and clipping would ruin them.
+LARGEST_FLOAT = 256
 
 _INT16 = np.dtype(np.int16)
+
+
+def check_floats(samples: NDArray[Any]) -> None:
+    """Raise CodecError unless clipping is all that these floats need."""
+    peak = float(max(samples.max(), -samples.min())) if samples.size else 0.0
+    if not math.isfinite(peak):
+        raise CodecError("the audio has NaN or infinite samples")
+    if peak > LARGEST_FLOAT:
+        raise CodecError(f"float samples have 1 for full scale, and these reach {peak:g}; scale them first")
 
 
 def to_int16(samples: ArrayLike) -> Pcm:
@@ -24,8 +38,7 @@ def to_int16(samples: ArrayLike) -> Pcm:
     if array.dtype is _INT16:
         return array
     if array.dtype.kind == "f":
-        if not np.isfinite(array).all():
-            raise CodecError("the audio has NaN or infinite samples")
+        check_floats(array)
         scaled = np.clip(array, -1.0, 1.0, dtype=np.result_type(array, np.float32)) * FULL_SCALE
         return np.asarray(np.minimum(np.rint(scaled), FULL_SCALE - 1), np.int16)
     pcm = array.astype(np.int16) if array.dtype.kind == "i" else None

@@ -1,0 +1,3 @@
+from adpcm_nn.cli.main import run
+
+run()

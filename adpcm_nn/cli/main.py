@@ -1,0 +1,76 @@
+"""Parses the command line, runs a verb, and turns whatever goes wrong into one line."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import adpcm_nn
+from adpcm_nn.cli import compare, decode, encode, gain, info, loopback, predictors
+from adpcm_nn.cli.messages import FAILED, WRONG_USAGE, MessageHandler, complain, say
+
+VERBS = (encode, decode, info, loopback, compare, gain, predictors)
+INTERRUPTED = 128 + signal.SIGINT
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        say(f"adpcm-nn: {message} (see {self.prog} --help)")
+        raise SystemExit(WRONG_USAGE)
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    parser = _Parser(prog="adpcm-nn", description="ADPCM speech coding with recurrent neural predictors.")
+    parser.add_argument("--version", action="version", version=f"adpcm-nn {adpcm_nn.__version__}")
+    verbs = parser.add_subparsers(title="verbs", metavar="VERB", required=True)
+    for verb in VERBS:
+        summary = (verb.__doc__ or "").strip()
+        added = verbs.add_parser(verb.__name__.rpartition(".")[2], help=summary, description=summary, allow_abbrev=False)
+        added.set_defaults(run=verb.run, plugin=[])
+        verb.add_arguments(added)
+    if words and words[0] in verbs.choices:  # Only a verb's own parser lets options lie between names.
+        return verbs.choices[words[0]].parse_intermixed_args(words[1:])
+    if not words:
+        parser.print_help(sys.stderr)
+        raise SystemExit(WRONG_USAGE)
+    return parser.parse_args(words)
+
+
+def main(words: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
+    arguments = _parse(words)
+    logger, handler = logging.getLogger("adpcm_nn"), MessageHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        for plugin in arguments.plugin:
+            adpcm_nn.load_plugin(plugin)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # The reader has all that it wants. Keep Python from flushing again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except (adpcm_nn.CodecError, OSError, MemoryError) as error:
+        return complain(error)
+    except KeyboardInterrupt:
+        say("adpcm-nn: interrupted")
+        return INTERRUPTED
+    finally:
+        logger.removeHandler(handler)
+
+
+def run() -> NoReturn:
+    """The entry point of the installed command."""
+    # The cores are used by our own threads; BLAS's would only spin, and are slow to start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for name in ("SIGTERM", "SIGHUP"):  # These too must remove unfinished files.
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(main(sys.argv[1:]))

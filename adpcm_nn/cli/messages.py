@@ -1,0 +1,69 @@
+"""Lines and progress bars on standard error, and tables on standard output."""
+
+import contextlib
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from adpcm_nn.errors import OptionError, explain
+
+FAILED, WRONG_USAGE = 1, 2
+# A bar appears only once a job has taken this long, since drawing one costs start-up time.
+PATIENCE_S = 0.5
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that a file name cannot steer the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def say(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def complain(error: BaseException, subject: object = None) -> int:
+    """Say what went wrong with `subject`, and return the exit status for it."""
+    about = f"{subject}: " if subject and not getattr(error, "filename", None) else ""
+    say(f"adpcm-nn: {about}{explain(error)}")
+    return WRONG_USAGE if isinstance(error, OptionError) else FAILED
+
+
+class MessageHandler(logging.Handler):
+    """Says each of the package's log messages once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            say(f"adpcm-nn: {message}")
+
+
+@contextlib.contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float, float | None], None]]:
+    """Gives a function to call with the work done and its total, if that is known."""
+    began, bars = time.monotonic(), []
+
+    def update(done: float, total: float | None) -> None:
+        if not bars and sys.stderr.isatty() and time.monotonic() - began > PATIENCE_S:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bars.append(stack.enter_context(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)))
+            bars[0].add_task(label, total=total)
+        for bar in bars:
+            bar.update(bar.task_ids[0], completed=done, total=total)
+
+    with contextlib.ExitStack() as stack:
+        yield update
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """The first column is aligned left and the others right. Nothing is ever cut or wrapped."""
+    table = [list(map(printable, row)) for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for name, *cells in (table[0], ["-" * width for width in widths], *table[1:]):
+        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")

@@ -1,0 +1,1 @@
+"""Whole files and pipes: reading, coding and writing them in bounded memory."""

@@ -1,0 +1,95 @@
+"""Reads any recording that soundfile can, from a file or a pipe."""
+
+import contextlib
+import io
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import soundfile
+
+from adpcm_nn.codecs.pcm import Pcm, check_floats, to_int16
+from adpcm_nn.errors import FormatError
+from adpcm_nn.files import g726_reader
+from adpcm_nn.files.audio import BLOCK_SAMPLES, Audio, Block, excerpt, mixed_to_mono, resampled
+from adpcm_nn.files.source import Source, limited
+from adpcm_nn.formats import adnn, riff
+
+#: The bytes of a sample, for the encodings in which any run of whole samples can be read alone.
+_WIDTHS = {"PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+_FITS_16_BITS = ("PCM_S8", "PCM_U8", "PCM_16", "ULAW", "ALAW")
+
+
+def _number_type(sound: Any) -> str:
+    return "int16" if sound.subtype in _FITS_16_BITS else "float32"
+
+
+def _file_blocks(sound: soundfile.SoundFile) -> Iterator[Block]:
+    while len(block := sound.read(BLOCK_SAMPLES // sound.channels, _number_type(sound), always_2d=True)):
+        yield block
+
+
+def _streamed_blocks(chunks: Iterable[bytes], sound: Any, header: riff.WaveHeader) -> Iterator[Block]:
+    """A WAV file's data as it arrives, whatever its header says of a length it could not know."""
+    layout = {"samplerate": sound.samplerate, "channels": sound.channels, "subtype": sound.subtype, "format": "RAW"}
+    endian = "BIG" if header.byte_order == ">" else "LITTLE"
+    held, width = b"", _WIDTHS[sound.subtype] * sound.channels
+    for chunk in limited(chunks, header.data_size):
+        held += chunk
+        if whole := len(held) // width * width:
+            yield soundfile.read(io.BytesIO(held[:whole]), dtype=_number_type(sound), always_2d=True, endian=endian, **layout)[0]
+            held = held[whole:]
+
+
+def _open(source: Source, stack: contextlib.ExitStack) -> Audio:
+    if source.head(len(adnn.MAGIC)) == adnn.MAGIC:
+        raise FormatError("this is already a .adnn stream; decode it first")
+    if layout := g726_reader.layout_of(source):
+        return g726_reader.open_g726(source, layout)
+    header = riff.read_header(g726_reader.header_bytes(source))
+    if header and (source.size is None or header.data_size is None):
+        sound = soundfile.info(io.BytesIO(source.head(header.data_offset + 64)))
+        if sound.subtype in _WIDTHS:
+            return Audio(sound.samplerate, sound.channels, _streamed_blocks(source.chunks(header.data_offset), sound, header))
+    file: Any = source.file
+    if source.size is None:  # Most formats cannot be read without seeking.
+        file = stack.enter_context(tempfile.TemporaryFile())
+        file.writelines(source.chunks())
+        file.flush()
+    os.lseek(file.fileno(), 0, os.SEEK_SET)
+    sound = stack.enter_context(soundfile.SoundFile(os.dup(file.fileno())))
+    return Audio(sound.samplerate, sound.channels, _file_blocks(sound), sound.frames if sound.frames < 1 << 48 else None)
+
+
+@contextlib.contextmanager
+def open_audio(name: str | Path) -> Iterator[Audio]:
+    """The audio in a file, or for "-" on standard input. Raises FormatError if it is not audio."""
+
+    def checked(blocks: Iterator[Block]) -> Iterator[Block]:
+        try:
+            for block in blocks:
+                if block.dtype.kind == "f":
+                    check_floats(block)
+                yield block
+        except soundfile.LibsndfileError as error:
+            raise FormatError(f"the audio is damaged ({error.error_string.rstrip('.')})") from None
+
+    with Source(name) as source, contextlib.ExitStack() as stack:
+        try:
+            audio = _open(source, stack)
+        except soundfile.LibsndfileError as error:
+            reason = error.error_string.rstrip(".") if source.head(1) else "it is empty"
+            raise FormatError(f"not audio that can be read ({reason})") from None
+        audio.blocks = checked(audio.blocks)
+        yield audio
+
+
+def read_audio(name: str | Path, samplerate: int | None = None, seconds: float | None = None) -> tuple[Pcm, int]:
+    """A recording, or its first `seconds`, as int16 mono, and its sample rate."""
+    with open_audio(name) as audio:
+        audio = resampled(mixed_to_mono(audio), samplerate or audio.samplerate)
+        if seconds is not None:
+            audio = excerpt(audio, 0, round(seconds * audio.samplerate))
+        return to_int16(audio.read()[:, 0]), audio.samplerate
