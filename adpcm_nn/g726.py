@@ -38,11 +38,20 @@ _BRIEF = 4096
 
 class _Stream:
     def __init__(
-        self, *, bits: int = 4, packing: str | None = "msb", law: str | None = None, dialect: str = "standard"
+        self,
+        *,
+        bits: int = 4,
+        packing: str | None = "msb",
+        law: str | None = None,
+        dialect: str = "standard",
     ) -> None:
-        for (name, choices), value in zip(_CHOICES.items(), (bits, packing, law, dialect), strict=True):
+        for (name, choices), value in zip(
+            _CHOICES.items(), (bits, packing, law, dialect), strict=True
+        ):
             if value not in choices:
-                raise OptionError(f"G.726 {name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+                raise OptionError(
+                    f"G.726 {name} must be one of {', '.join(map(repr, choices))}, not {value!r}"
+                )
         self.bits, self.packing, self.law, self.dialect = int(bits), packing, law, dialect
         self._packed_bits = self.bits if packing else 8
         self._constants = g726_loop.constants(self.bits, packing, law, dialect)
@@ -86,7 +95,9 @@ class Decoder(_Stream):
         """The samples of the codes that these bytes complete."""
         octets = np.array(to_octets(data))
         if not self.packing and (octets >> self.bits).any():
-            raise CodecError(f"unpacked {self.bits}-bit codes must be below {1 << self.bits}, not {octets.max()}")
+            raise CodecError(
+                f"unpacked {self.bits}-bit codes must be below {1 << self.bits}, not {octets.max()}"
+            )
         count = (self._held_bits + 8 * len(octets)) // self._packed_bits
         pcm = np.empty(count, np.uint8 if self.law else np.int16)
         loop = g726_loop.decoder(self.dialect, bool(self.law), count < _BRIEF)
@@ -95,7 +106,12 @@ class Decoder(_Stream):
 
 
 def encode(
-    pcm: ArrayLike, bits: int = 4, packing: str | None = "msb", law: str | None = None, *, dialect: str = "standard"
+    pcm: ArrayLike,
+    bits: int = 4,
+    packing: str | None = "msb",
+    law: str | None = None,
+    *,
+    dialect: str = "standard",
 ) -> bytes:
     """Encode a whole signal. The last byte is padded with zeros."""
     encoder = Encoder(bits=bits, packing=packing, law=law, dialect=dialect)
@@ -103,7 +119,12 @@ def encode(
 
 
 def decode(
-    data: ArrayLike, bits: int = 4, packing: str | None = "msb", law: str | None = None, *, dialect: str = "standard"
+    data: ArrayLike,
+    bits: int = 4,
+    packing: str | None = "msb",
+    law: str | None = None,
+    *,
+    dialect: str = "standard",
 ) -> NDArray[Any]:
     """Decode a whole stream. Padding that is as long as a code gives a sample too."""
     return Decoder(bits=bits, packing=packing, law=law, dialect=dialect).decode(data)

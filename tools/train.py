@@ -33,22 +33,33 @@ def to_model(design: dict[str, float], weights: network.Weights) -> Model:
     return Model.pack(design, {name: weight.detach().numpy() for name, weight in weights.items()})
 
 
-def train_round(run: dict[str, Any], corpus: signals.Corpus, arguments: argparse.Namespace) -> float:
+def train_round(
+    run: dict[str, Any], corpus: signals.Corpus, arguments: argparse.Namespace
+) -> float:
     """Record and learn one round; return the bits a sample saved over the slow filter alone."""
     random = np.random.default_rng([arguments.seed, run["round"]])
     weights, batches = run["weights"], arguments.batches
     model = to_model(run["design"], weights)
     recorded = examples.record(random, corpus, model, batches * BATCH_SEQUENCES)
     saved = 0.0
-    for number, rows in enumerate(random.permutation(batches * BATCH_SEQUENCES).reshape(batches, -1)):
+    for number, rows in enumerate(
+        random.permutation(batches * BATCH_SEQUENCES).reshape(batches, -1)
+    ):
         batch = {name: torch.from_numpy(array[rows]) for name, array in recorded.items()}
-        correction, octave = network.outputs(weights, batch["inputs"], batch["candidates"], batch["first"])
+        correction, octave = network.outputs(
+            weights, batch["inputs"], batch["candidates"], batch["first"]
+        )
         loss = (batch["importance"] * network.bits(batch["residual"] - correction, octave)).mean()
-        saved += float((batch["importance"] * network.bits(batch["residual"], torch.zeros(1))).mean() - loss.detach())
+        saved += float(
+            (batch["importance"] * network.bits(batch["residual"], torch.zeros(1))).mean()
+            - loss.detach()
+        )
         loss.backward()
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
         done = run["round"] * batches + number
-        schedule = min((done + 1) / WARM_UP_BATCHES, 1.0) * (1 - done / (arguments.rounds * batches))
+        schedule = min((done + 1) / WARM_UP_BATCHES, 1.0) * (
+            1 - done / (arguments.rounds * batches)
+        )
         optimiser.descend(weights, run["memory"], arguments.rate * schedule)
     return saved / int(batches)
 
@@ -64,14 +75,18 @@ def begin(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("speech", type=Path, help="a folder, searched for audio files")
     parser.add_argument("output", type=Path, help="the weights file to write")
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--batches", type=int, default=500, help="batches in a round")
     parser.add_argument("--rate", type=float, default=4e-3, help="the peak learning rate")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--design", type=json.loads, default={}, help='changes, as in {"hidden": 48}')
+    parser.add_argument(
+        "--design", type=json.loads, default={}, help='changes, as in {"hidden": 48}'
+    )
     parser.add_argument("--start-from", type=Path, help="a weights file to fine-tune")
     arguments = parser.parse_args()
     paths = files_in(arguments.speech)

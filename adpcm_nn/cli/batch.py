@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from adpcm_nn.cli import options
 from adpcm_nn.cli.messages import FAILED, complain, progress_bar, say
 from adpcm_nn.errors import CodecError, OptionError
-from adpcm_nn.files.destination import identity
+from adpcm_nn.files.destination import refuse_overwriting
 from adpcm_nn.files.source import STANDARD_STREAM
 
 if TYPE_CHECKING:
@@ -31,8 +31,19 @@ Worker = Callable[[Job, int, "Progress"], "Report"]
 
 def add_arguments(parser: ArgumentParser, suffix: str) -> None:
     parser.usage = "%(prog)s IN [OUT] [options]\n       %(prog)s FILE_OR_FOLDER... --output-dir FOLDER [options]"
-    parser.add_argument("names", nargs="+", metavar="IN [OUT]", help=f"OUT defaults to IN with {suffix}; - is a pipe")
-    parser.add_argument("-o", "--output-dir", type=Path, metavar="FOLDER", help="take every name as an input, and write here")
+    parser.add_argument(
+        "names",
+        nargs="+",
+        metavar="IN [OUT]",
+        help=f"OUT defaults to IN with {suffix}; - is a pipe",
+    )
+    parser.add_argument(
+        "-o",
+        "--output-dir",
+        type=Path,
+        metavar="FOLDER",
+        help="take every name as an input, and write here",
+    )
     options.add_force(parser)
     options.add_threads(parser)
 
@@ -49,7 +60,9 @@ def _single_job(names: list[str], suffix: str) -> Job:
     return Job(names[0], str(source.with_suffix(".out" + suffix if clashes else suffix)))
 
 
-def _folder_jobs(names: list[str], folder: Path, suffix: str, find: Callable[[Path], list[Path]]) -> list[Job]:
+def _folder_jobs(
+    names: list[str], folder: Path, suffix: str, find: Callable[[Path], list[Path]]
+) -> list[Job]:
     places: dict[Path, Path] = {}
     for path in map(Path, names):
         if str(path) == STANDARD_STREAM:
@@ -59,14 +72,23 @@ def _folder_jobs(names: list[str], folder: Path, suffix: str, find: Callable[[Pa
             continue
         # An output folder inside the input one holds earlier results, not more inputs.
         nested = path.resolve() in folder.resolve().parents
-        files = [file for file in find(path) if not (nested and file.resolve().is_relative_to(folder.resolve()))]
+        files = [
+            file
+            for file in find(path)
+            if not (nested and file.resolve().is_relative_to(folder.resolve()))
+        ]
         if not files:
             raise CodecError(f"{path} has no files to work on")
         places |= {file: folder / file.relative_to(path) for file in files}
     # Inputs that differ only in their extension keep it: a.wav.adnn and a.flac.adnn.
     uses = Counter(place.with_suffix(suffix) for place in places.values())
     return [
-        Job(str(file), f"{place}{suffix}" if uses[place.with_suffix(suffix)] > 1 else str(place.with_suffix(suffix)))
+        Job(
+            str(file),
+            f"{place}{suffix}"
+            if uses[place.with_suffix(suffix)] > 1
+            else str(place.with_suffix(suffix)),
+        )
         for file, place in places.items()
     ]
 
@@ -77,13 +99,7 @@ def plan(arguments: Namespace, suffix: str, find: Callable[[Path], list[Path]]) 
         jobs = _folder_jobs(arguments.names, arguments.output_dir, suffix, find)
     else:
         jobs = [_single_job(arguments.names, suffix)]
-    sources, targets = {identity(job.source) for job in jobs}, dict[object, str]()
-    for job in jobs:
-        if job.target != STANDARD_STREAM:
-            if (target := identity(job.target)) in sources and Path(job.target).is_file():
-                raise CodecError(f"{job.target} is an input, and is never overwritten")
-            if targets.setdefault(target, job.source) != job.source:
-                raise CodecError(f"{targets[target]} and {job.source} would both be written to {job.target}")
+    refuse_overwriting([job.source for job in jobs], [job.target for job in jobs])
     return jobs
 
 
@@ -99,7 +115,9 @@ def _summary(job: Job, report: "Report", elapsed_s: float) -> str:
     return f"{job.source} -> {job.target}: {', '.join(facts)}"
 
 
-def _attempt(job: Job, worker: Worker, threads: int, progress: "Progress", make_folders: bool) -> Callable[[], int]:
+def _attempt(
+    job: Job, worker: Worker, threads: int, progress: "Progress", make_folders: bool
+) -> Callable[[], int]:
     """Do the job, and return a function that tells how it went and gives the exit status."""
     began = time.perf_counter()
     try:
@@ -140,7 +158,10 @@ def run_jobs(jobs: list[Job], worker: Worker, arguments: Namespace, label: str) 
     failures, threads_each = 0, max(threads // len(jobs), 1)
     with ThreadPoolExecutor(threads) as pool, progress_bar(label) as progress:
         try:
-            futures = [pool.submit(_attempt, job, worker, threads_each, stop_if_asked, make_folders) for job in jobs]
+            futures = [
+                pool.submit(_attempt, job, worker, threads_each, stop_if_asked, make_folders)
+                for job in jobs
+            ]
             for done, future in enumerate(as_completed(futures), 1):
                 failures += future.result()() != 0
                 progress(done, len(jobs))

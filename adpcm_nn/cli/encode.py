@@ -14,14 +14,26 @@ FORMATS = ("adnn", "wav", "au", "g726", "g726le")
 def add_arguments(parser: ArgumentParser) -> None:
     batch.add_arguments(parser, ".adnn")
     options.add_codec(parser)
-    parser.add_argument("--samplerate", type=int, metavar="HZ", help="resample first (default: keep the rate)")
-    parser.add_argument("--mono", action="store_true", help="mix the channels to one first")
-    parser.add_argument("--format", choices=FORMATS, help="all but adnn are G.726 (default: by OUT's extension)")
-    parser.add_argument("--dialect", choices=options.DIALECTS, help="whose G.726 arithmetic to write")
     parser.add_argument(
-        "--key-interval", type=float, default=1.0, metavar="S", help="seconds between key frames, or 0 for none (default: 1)"
+        "--samplerate", type=int, metavar="HZ", help="resample first (default: keep the rate)"
     )
-    parser.add_argument("--verify", action="store_true", help="decode the bytes as they are written, and check them")
+    parser.add_argument("--mono", action="store_true", help="mix the channels to one first")
+    parser.add_argument(
+        "--format", choices=FORMATS, help="all but adnn are G.726 (default: by OUT's extension)"
+    )
+    parser.add_argument(
+        "--dialect", choices=options.DIALECTS, help="whose G.726 arithmetic to write"
+    )
+    parser.add_argument(
+        "--key-interval",
+        type=float,
+        default=1.0,
+        metavar="S",
+        help="seconds between key frames, or 0 for none (default: 1)",
+    )
+    parser.add_argument(
+        "--verify", action="store_true", help="decode the bytes as they are written, and check them"
+    )
 
 
 def _format_of(target: str) -> str:
@@ -29,7 +41,9 @@ def _format_of(target: str) -> str:
     if extension[1:] in FORMATS:
         return extension[1:]
     if extension in AUDIO_EXTENSIONS:
-        raise OptionError(f"cannot encode to {extension}: use {', '.join('.' + name for name in FORMATS)}")
+        raise OptionError(
+            f"cannot encode to {extension}: use {', '.join('.' + name for name in FORMATS)}"
+        )
     return "adnn"
 
 
@@ -39,7 +53,7 @@ def run(arguments: Namespace) -> int:
     jobs = batch.plan(arguments, f".{arguments.format or 'adnn'}", files_in)
     request = Request(
         format=arguments.format or _format_of(jobs[0].target),
-        options=options.codec_options(arguments),
+        options=options.given(arguments, options.CODEC),
         samplerate=arguments.samplerate,
         mono=arguments.mono,
         key_interval=arguments.key_interval,
@@ -48,7 +62,9 @@ def run(arguments: Namespace) -> int:
     )
     return batch.run_jobs(
         jobs,
-        lambda job, threads, progress: encode_file(*job, replace(request, threads=threads), arguments.force, progress),
+        lambda job, threads, progress: encode_file(
+            *job, replace(request, threads=threads), arguments.force, progress
+        ),
         arguments,
         "encoding",
     )

@@ -32,7 +32,12 @@ def run(arguments: Namespace) -> int:
             print_table(
                 ("reading", "kbit/s", "score, dB", "illegal codes"),
                 [
-                    (f"--bits {c['bits']} --packing {c['packing']}", str(8 * c["bits"]), f"{c['score_db']:.1f}", f"{c['illegal_codes']:.1%}")
+                    (
+                        f"--bits {c['bits']} --packing {c['packing']}",
+                        str(8 * c["bits"]),
+                        f"{c['score_db']:.1f}",
+                        f"{c['illegal_codes']:.1%}",
+                    )
                     for c in facts["candidates"]
                 ],
             )

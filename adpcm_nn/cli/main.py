@@ -23,15 +23,21 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parse(words: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(prog="adpcm-nn", description="ADPCM speech coding with recurrent neural predictors.")
+    parser = _Parser(
+        prog="adpcm-nn", description="ADPCM speech coding with recurrent neural predictors."
+    )
     parser.add_argument("--version", action="version", version=f"adpcm-nn {adpcm_nn.__version__}")
     verbs = parser.add_subparsers(title="verbs", metavar="VERB", required=True)
     for verb in VERBS:
         summary = (verb.__doc__ or "").strip()
-        added = verbs.add_parser(verb.__name__.rpartition(".")[2], help=summary, description=summary, allow_abbrev=False)
+        added = verbs.add_parser(
+            verb.__name__.rpartition(".")[2], help=summary, description=summary, allow_abbrev=False
+        )
         added.set_defaults(run=verb.run, plugin=[])
         verb.add_arguments(added)
-    if words and words[0] in verbs.choices:  # Only a verb's own parser lets options lie between names.
+    if (
+        words and words[0] in verbs.choices
+    ):  # Only a verb's own parser lets options lie between names.
         return verbs.choices[words[0]].parse_intermixed_args(words[1:])
     if not words:
         parser.print_help(sys.stderr)

@@ -52,7 +52,11 @@ def progress_bar(label: str) -> Iterator[Callable[[float, float | None], None]]:
             from rich.console import Console
             from rich.progress import Progress
 
-            bars.append(stack.enter_context(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)))
+            bars.append(
+                stack.enter_context(
+                    Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+                )
+            )
             bars[0].add_task(label, total=total)
         for bar in bars:
             bar.update(bar.task_ids[0], completed=done, total=total)

@@ -11,13 +11,21 @@ from adpcm_nn.cli.messages import FAILED
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", help="explain this predictor's options")
-    parser.add_argument("--check", action="store_true", help="test it for causality, lockstep and stability")
+    parser.add_argument(
+        "--check", action="store_true", help="test it for causality, lockstep and stability"
+    )
     options.add_plugin(parser)
 
 
 def _option_line(field: Field[Any], value: Any) -> str:
     within, among = field.metadata.get("within"), field.metadata.get("among")
-    limits = f" ({within[0]:g} to {within[1]:g})" if within else f" ({', '.join(map(str, among))})" if among else ""
+    limits = (
+        f" ({within[0]:g} to {within[1]:g})"
+        if within
+        else f" ({', '.join(map(str, among))})"
+        if among
+        else ""
+    )
     return f"  {f'{field.name}={value}':<26}{field.metadata.get('about', '')}{limits}"
 
 
@@ -36,7 +44,9 @@ def run(arguments: Namespace) -> int:
         findings = adpcm_nn.check_predictor(predictor)
         print(*findings, sep="\n")
         return 0 if all(finding.passed for finding in findings) else FAILED
-    print(f"{predictor.name}: {(predictor.__doc__ or '').strip()}\nDefault quantizer: {predictor.quantizer}")
+    print(
+        f"{predictor.name}: {(predictor.__doc__ or '').strip()}\nDefault quantizer: {predictor.quantizer}"
+    )
     for field in predictor.options():
         print(_option_line(field, getattr(predictor, field.name)))
     return 0

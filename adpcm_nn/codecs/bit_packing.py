@@ -38,7 +38,9 @@ def take(state: Record, data: Bytes, bits: int, low_first: bool) -> int:
     """The next code. Past the end of `data` the bits are zeros."""
     if state.held_bits < bits:
         byte = np.int64(data[np.uintp(state.position)]) if state.position < len(data) else 0
-        state.held = state.held | byte << state.held_bits if low_first else state.held << 8 & 0xFFFF | byte
+        state.held = (
+            state.held | byte << state.held_bits if low_first else state.held << 8 & 0xFFFF | byte
+        )
         state.held_bits += 8
         state.position += 1
     state.held_bits -= bits

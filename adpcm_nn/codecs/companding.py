@@ -48,5 +48,10 @@ def law_tables(law: str) -> Law:
     place = np.searchsorted(rising, expand)
     # The mu-law zero takes the sign of the side from which it is reached.
     from_above = np.where(rising == 0, 0xFF, octets)
-    above, below = octets[np.minimum(place + 1, len(rising) - 1)], from_above[np.maximum(place - 1, 0)]
-    return Law(expand.astype(np.int16), *(table.astype(np.uint8) for table in (compress, above, below)))
+    above, below = (
+        octets[np.minimum(place + 1, len(rising) - 1)],
+        from_above[np.maximum(place - 1, 0)],
+    )
+    return Law(
+        expand.astype(np.int16), *(table.astype(np.uint8) for table in (compress, above, below))
+    )

@@ -27,10 +27,14 @@ class Concealer:
         history = self._history.astype(np.float64)
         stride = max(int(self._per_ms) // 16, 1)  # Keeps the search small at high sample rates.
         coarse, match = history[::-1][::stride], max(self._samples(MATCH_MS) // stride, 1)
-        shortest, longest = (max(self._samples(ms) // stride, 1) for ms in (SHORTEST_PERIOD_MS, LONGEST_PERIOD_MS))
+        shortest, longest = (
+            max(self._samples(ms) // stride, 1) for ms in (SHORTEST_PERIOD_MS, LONGEST_PERIOD_MS)
+        )
         earlier = coarse[shortest : longest + match]
         energies = np.correlate(earlier * earlier, np.ones(match))
-        lag = stride * (shortest + int(np.argmax(np.correlate(earlier, coarse[:match]) / np.sqrt(energies + 1))))
+        lag = stride * (
+            shortest + int(np.argmax(np.correlate(earlier, coarse[:match]) / np.sqrt(energies + 1)))
+        )
         # The period's end is blended into what came before its start, so that it loops smoothly.
         blend = np.clip(np.arange(-lag, 0) * 4 / lag + 1, 0, 1)
         return history[-lag:] * (1 - blend) + history[-2 * lag : -lag] * blend
@@ -44,7 +48,9 @@ class Concealer:
         return self._period[places % len(self._period)] * loudness
 
     def _remember(self, pcm: Pcm) -> Pcm:
-        self._history = np.concatenate([self._history, pcm[-len(self._history) :]])[-len(self._history) :]
+        self._history = np.concatenate([self._history, pcm[-len(self._history) :]])[
+            -len(self._history) :
+        ]
         return pcm
 
     def fill(self, count: int) -> Pcm:

@@ -49,8 +49,12 @@ def reset_state() -> Array:
 def _advance(setup: Record, state: Record, rank: int, negative: int, dialect: Dialect) -> int:
     """The state update of encoder and decoder alike. Returns the reconstructed sample."""
     magnitude = g726_quantizer.magnitude_of(setup.rate, state.scale, rank)
-    transition = g726_filter.hears_tone(state.filter) and g726_quantizer.is_jump(state.scale, magnitude)
-    reconstructed = g726_filter.advance(state.filter, magnitude, negative, setup.leak, transition, dialect)
+    transition = g726_filter.hears_tone(state.filter) and g726_quantizer.is_jump(
+        state.scale, magnitude
+    )
+    reconstructed = g726_filter.advance(
+        state.filter, magnitude, negative, setup.leak, transition, dialect
+    )
     tone = g726_filter.hears_tone(state.filter)
     g726_quantizer.adapt(setup.rate, state.scale, rank, tone, transition, dialect)
     return reconstructed
@@ -84,7 +88,9 @@ def encoder(dialect_name: str, companded: bool, realtime: bool) -> Callable[...,
         state.cursor.position = 0
         for index in range(len(pcm)):
             sample = np.int64(setup.law.expand[pcm[index]] if companded else pcm[index])
-            residual = wrap16(((sample + (sample >> 31 & dialect.negative_bias)) >> 2) - state.filter.se)
+            residual = wrap16(
+                ((sample + (sample >> 31 & dialect.negative_bias)) >> 2) - state.filter.se
+            )
             rank, negative = g726_quantizer.quantize(setup.rate, state.scale, residual)
             reconstructed = _advance(setup, state, rank, negative, dialect)
             if not companded:
@@ -98,7 +104,9 @@ def encoder(dialect_name: str, companded: bool, realtime: bool) -> Callable[...,
 
 
 @cache
-def decoder(dialect_name: str, companded: bool, realtime: bool) -> Callable[[Array, Array, Array, Array], int]:
+def decoder(
+    dialect_name: str, companded: bool, realtime: bool
+) -> Callable[[Array, Array, Array, Array], int]:
     """The compiled decoder, which fills `pcm` and returns how many bits are left over."""
     dialect = DIALECTS[dialect_name]
 

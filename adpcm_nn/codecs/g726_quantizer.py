@@ -55,7 +55,9 @@ def rate_tables(bits: int) -> Fields:
     """The tables for `bits` a sample, laid out alike at every rate."""
     rate = RATES[bits]
     ratios = np.arange(_RATIOS) + _LOWEST_RATIO
-    by_rank = {name: np.resize(np.array(getattr(rate, name), np.int32), 16) for name in Rate._fields[1:]}
+    by_rank = {
+        name: np.resize(np.array(getattr(rate, name), np.int32), 16) for name in Rate._fields[1:]
+    }
     ranks = np.searchsorted(rate.thresholds, ratios, side="right").astype(np.int8)
     return {"bits": bits, "ranks": ranks, **by_rank}
 

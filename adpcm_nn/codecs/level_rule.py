@@ -16,6 +16,7 @@ from adpcm_nn.kernels.records import Fields, Record
 # gave the best closed-loop segSNR on training speech.
 ENVELOPE_SHAPES = {2: (2.2, 0.8), 3: (2.8, 0.85), 4: (3.0, 0.96), 5: (3.3, 0.97)}
 LEARNED_SHAPES = {2: (1.95, 0.75), 3: (2.25, 0.75), 4: (2.5, 0.86), 5: (2.7, 0.94)}
+MOST_LEVELS = 32
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,14 @@ class LevelRule(StepRule):
         count = 1 << self.bits
         even = np.arange(1 - count, count, 2) / count
         levels = reach * even / np.sqrt(1.0 - flare * (even * even))
+        # Padded alike at every width, so that one compiled loop serves them all.
+        thresholds = np.full(MOST_LEVELS, np.inf)
+        thresholds[: count - 1] = (levels[:-1] + levels[1:]) / 2
         return {
             "learned": self.learned,
-            "levels": levels,
-            "thresholds": np.append((levels[:-1] + levels[1:]) / 2, np.inf),
+            "count": count,
+            "levels": np.resize(levels, MOST_LEVELS),
+            "thresholds": thresholds,
             "cell": 2 * levels[count // 2],
         }
 
@@ -66,7 +71,7 @@ class LevelRule(StepRule):
     @kernel
     def runner_up(self: Record, state: Record, code: int, direction: int) -> int:
         """The code next to `code` in `direction`, or on its other side at the end of the scale."""
-        return code + direction if 0 <= code + direction < len(self.levels) else code - direction
+        return code + direction if 0 <= code + direction < self.count else code - direction
 
     @kernel
     def price(self: Record, state: Record, code: int) -> float:

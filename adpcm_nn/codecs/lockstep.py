@@ -38,6 +38,12 @@ def shared_state(predictor: Predictor, rule: StepRule, samplerate: int) -> Field
 
 
 @kernel
+def bounded_prediction(prediction: float) -> float:
+    """Whatever a predictor says, NaN included, becomes a number that the codec can work from."""
+    return clamp(float(prediction), 2.0 * LOWEST_SAMPLE, 2.0 * HIGHEST_SAMPLE)
+
+
+@kernel
 def to_pcm(reconstructed: float) -> int:
     return math.floor(reconstructed + 0.5)
 
@@ -60,8 +66,7 @@ def lockstep(predictor: Predictor, rule: StepRule) -> Lockstep:
     @kernel
     def expect(parts: Record, shared: Record) -> None:
         """Fix the next sample's prediction and step."""
-        prediction = float(predict(parts.predictor, shared.predictor))
-        shared.prediction = clamp(prediction, 2.0 * LOWEST_SAMPLE, 2.0 * HIGHEST_SAMPLE)
+        shared.prediction = bounded_prediction(predict(parts.predictor, shared.predictor))
         shared.step = prepare(parts.rule, shared.rule, scale(parts.predictor, shared.predictor))
 
     @kernel

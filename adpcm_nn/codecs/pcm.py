@@ -10,8 +10,9 @@ from adpcm_nn.errors import CodecError
 
 Pcm = NDArray[np.int16]
 FULL_SCALE = 32768
-# Floats further than this beyond full scale are in other units, and clipping would ruin them.
-LARGEST_FLOAT = 256
+# Floats this far beyond full scale, unless they are stray spikes, are in other units, and
+# clipping would ruin them.
+LARGEST_FLOAT, MOST_SPIKES = 256, 100
 
 _INT16 = np.dtype(np.int16)
 
@@ -21,8 +22,10 @@ def check_floats(samples: NDArray[Any]) -> None:
     peak = float(max(samples.max(), -samples.min())) if samples.size else 0.0
     if not math.isfinite(peak):
         raise CodecError("the audio has NaN or infinite samples")
-    if peak > LARGEST_FLOAT:
-        raise CodecError(f"float samples have 1 for full scale, and these reach {peak:g}; scale them first")
+    if peak > LARGEST_FLOAT and np.count_nonzero(np.abs(samples) > LARGEST_FLOAT) > MOST_SPIKES:
+        raise CodecError(
+            f"float samples have 1 for full scale, and these reach {peak:g}; scale them first"
+        )
 
 
 def to_int16(samples: ArrayLike) -> Pcm:
@@ -43,7 +46,9 @@ def to_int16(samples: ArrayLike) -> Pcm:
         return np.asarray(np.minimum(np.rint(scaled), FULL_SCALE - 1), np.int16)
     pcm = array.astype(np.int16) if array.dtype.kind == "i" else None
     if pcm is None or not np.array_equal(pcm, array):
-        raise CodecError(f"samples must be int16, or floats from -1 to 1, not these {array.dtype} values")
+        raise CodecError(
+            f"samples must be int16, or floats from -1 to 1, not these {array.dtype} values"
+        )
     return pcm
 
 
@@ -65,5 +70,7 @@ def to_octets(data: ArrayLike) -> NDArray[np.uint8]:
     if array.dtype == np.uint8 and array.ndim == 1:
         return array
     if array.ndim != 1 or (len(array) and (array.dtype.kind not in "iu" or (array >> 8).any())):
-        raise CodecError(f"expected bytes or a flat uint8 array, not {array.dtype} of shape {array.shape}")
+        raise CodecError(
+            f"expected bytes or a flat uint8 array, not {array.dtype} of shape {array.shape}"
+        )
     return array.astype(np.uint8)

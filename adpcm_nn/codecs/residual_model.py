@@ -58,7 +58,9 @@ def tables() -> Tables:
     edges = np.arange(LARGEST_MAGNITUDE + 1) + 0.5 + dead_zone
     tail, moment = _beyond(edges / scales)
     one_side = tail[:, :-1] - tail[:, 1:]
-    probabilities = np.hstack([1.0 - 2.0 * tail[:, :1], np.repeat(one_side, 2, 1), 2.0 * tail[:, -1:]])
+    probabilities = np.hstack(
+        [1.0 - 2.0 * tail[:, :1], np.repeat(one_side, 2, 1), 2.0 * tail[:, -1:]]
+    )
     frequencies = 1 + (probabilities * ((1 << PROBABILITY_BITS) - ESCAPE - 1)).astype(np.int64)
     frequencies[:, 0] += (1 << PROBABILITY_BITS) - frequencies.sum(axis=1)
     centroids = scales * (moment[:, :-1] - moment[:, 1:]) / one_side

@@ -45,7 +45,9 @@ def frame_ends(scheme: Scheme, encoding: bool) -> tuple[Callable[..., None], Cal
             start(parts, channel.shared, key_level)
             if variable_rate:
                 if encoding:
-                    loudness = side_information.write_loudness(channel.layer, data, channel.loudness)
+                    loudness = side_information.write_loudness(
+                        channel.layer, data, channel.loudness
+                    )
                 else:
                     loudness = side_information.read_loudness(channel.layer, data)
                 channel.shared.rule.loudness = loudness

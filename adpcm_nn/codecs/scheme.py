@@ -24,11 +24,15 @@ class Scheme:
 
     def __post_init__(self) -> None:
         if self.quantizer not in QUANTIZERS:
-            raise OptionError(f"quantizer must be one of {', '.join(QUANTIZERS)}, not {self.quantizer!r}")
+            raise OptionError(
+                f"quantizer must be one of {', '.join(QUANTIZERS)}, not {self.quantizer!r}"
+            )
         if self.quantizer == "g726" and self.variable_rate:
             raise OptionError("the g726 quantizer has a fixed rate: give bits, not bitrate")
         if self.quantizer == "learned" and type(self.predictor).scale is Predictor.scale:
-            raise OptionError(f"the learned quantizer needs a predictor that gives a scale, and {self.predictor.name} does not")
+            raise OptionError(
+                f"the learned quantizer needs a predictor that gives a scale, and {self.predictor.name} does not"
+            )
 
     @property
     def variable_rate(self) -> bool:

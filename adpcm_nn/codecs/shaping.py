@@ -93,7 +93,10 @@ class NoiseShaper(Part):
     def remember(self: Record, errors: Any, error: float, step: float) -> None:
         """Add an error to `errors`."""
         if self.active:
-            store(errors, push(load(errors), clamp(error, -LARGEST_ERROR * step, LARGEST_ERROR * step)))
+            store(
+                errors,
+                push(load(errors), clamp(error, -LARGEST_ERROR * step, LARGEST_ERROR * step)),
+            )
 
     @kernel
     def listen(self: Record, state: Record, sample: float) -> None:

@@ -34,14 +34,20 @@ class Audio:
 
 
 def to_float(block: Block) -> NDArray[np.float32]:
-    return np.asarray(block * np.float32(1 / FULL_SCALE) if block.dtype.kind == "i" else block, np.float32)
+    return np.asarray(
+        block * np.float32(1 / FULL_SCALE) if block.dtype.kind == "i" else block, np.float32
+    )
 
 
 def mixed_to_mono(audio: Audio) -> Audio:
     if audio.channels == 1:
         return audio
     share = np.full(audio.channels, 1 / audio.channels, np.float32)
-    return replace(audio, channels=1, blocks=(np.einsum("nc,c", to_float(b), share)[:, None] for b in audio.blocks))
+    return replace(
+        audio,
+        channels=1,
+        blocks=(np.einsum("nc,c", to_float(b), share)[:, None] for b in audio.blocks),
+    )
 
 
 def resampled(audio: Audio, samplerate: int) -> Audio:
@@ -51,13 +57,21 @@ def resampled(audio: Audio, samplerate: int) -> Audio:
         stream = soxr.ResampleStream(audio.samplerate, samplerate, audio.channels, quality="VHQ")
         piece = max(int(BLOCK_SAMPLES / audio.channels / max(ratio, 1)), 1)
         for block in map(to_float, audio.blocks):
-            yield from (stream.resample_chunk(block[start : start + piece]) for start in range(0, len(block), piece))
+            yield from (
+                stream.resample_chunk(block[start : start + piece])
+                for start in range(0, len(block), piece)
+            )
         yield stream.resample_chunk(np.zeros((0, audio.channels), np.float32), last=True)
 
     if samplerate == audio.samplerate:
         return audio
     ratio = samplerate / audio.samplerate
-    return replace(audio, samplerate=samplerate, blocks=blocks(), length=audio.length and round(audio.length * ratio))
+    return replace(
+        audio,
+        samplerate=samplerate,
+        blocks=blocks(),
+        length=audio.length and round(audio.length * ratio),
+    )
 
 
 def excerpt(audio: Audio, start: int, length: int | None) -> Audio:
@@ -66,7 +80,9 @@ def excerpt(audio: Audio, start: int, length: int | None) -> Audio:
     def blocks() -> Iterator[Block]:
         position = 0
         for block in audio.blocks:
-            yield block[max(start - position, 0) : None if length is None else start + length - position]
+            yield block[
+                max(start - position, 0) : None if length is None else start + length - position
+            ]
             position += len(block)
             if length is not None and position >= start + length:
                 return
@@ -75,4 +91,6 @@ def excerpt(audio: Audio, start: int, length: int | None) -> Audio:
 
 
 def excerpt_length(whole: int | None, start: int, length: int | None) -> int | None:
-    return None if whole is None else max(min(whole - start, whole if length is None else length), 0)
+    return (
+        None if whole is None else max(min(whole - start, whole if length is None else length), 0)
+    )

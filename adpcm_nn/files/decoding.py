@@ -34,7 +34,11 @@ class Request:
     threads: int | None = None
 
     def span(self, samplerate: int) -> tuple[int, int | None]:
-        length = None if self.duration is None else seconds_as_samples("duration", self.duration, samplerate)
+        length = (
+            None
+            if self.duration is None
+            else seconds_as_samples("duration", self.duration, samplerate)
+        )
         return seconds_as_samples("start", self.start, samplerate), length
 
 
@@ -64,7 +68,9 @@ def _may_be_coded(path: Path) -> bool:
 
 
 def coded_files_in(folder: Path) -> list[Path]:
-    return list(filter(_may_be_coded, files_in(folder, (".adnn", ".wav", ".au", *g726_reader.RAW_SUFFIXES))))
+    return list(
+        filter(_may_be_coded, files_in(folder, (".adnn", ".wav", ".au", *g726_reader.RAW_SUFFIXES)))
+    )
 
 
 def scan(source: Source) -> tuple[Scanner, int]:
@@ -78,7 +84,11 @@ def _open_adnn(source: Source, request: Request) -> Audio:
     if request.overrides != NO_OVERRIDES:
         raise OptionError("a .adnn stream says how to decode it; --bits and the like are for G.726")
     decoder = Decoder(
-        start=request.start, duration=request.duration, conceal=True, model=request.model, threads=request.threads
+        start=request.start,
+        duration=request.duration,
+        conceal=True,
+        model=request.model,
+        threads=request.threads,
     )
     whole = scan(source)[0].length if source.size is not None else None
 
@@ -94,10 +104,14 @@ def _open_adnn(source: Source, request: Request) -> Audio:
     header = decoder.header
     assert header is not None
     length = excerpt_length(whole, *request.span(header.samplerate))
-    return Audio(header.samplerate, header.channels, itertools.chain(first, stream), length, faults=faults)
+    return Audio(
+        header.samplerate, header.channels, itertools.chain(first, stream), length, faults=faults
+    )
 
 
-def decode_file(source: str | Path, target: str | Path, request: Request, force: bool, progress: Progress) -> Report:
+def decode_file(
+    source: str | Path, target: str | Path, request: Request, force: bool, progress: Progress
+) -> Report:
     """Either name may be "-". Raises CodecError or OSError, and then leaves no file behind."""
     format_name = format_for(target)
     with Source(source) as opened, destination(target, force) as file:
@@ -110,4 +124,6 @@ def decode_file(source: str | Path, target: str | Path, request: Request, force:
         if request.start and request.duration != 0 and not length:
             raise OptionError(f"the audio ends before {request.start:g} s")
     whole = not request.start and request.duration is None
-    return Report(length / audio.samplerate, opened.size if whole else None, None, audio.notes, audio.faults)
+    return Report(
+        length / audio.samplerate, opened.size if whole else None, None, audio.notes, audio.faults
+    )

@@ -38,27 +38,43 @@ def _describe_adnn(source: Source) -> dict[str, Any]:
         "quantizer": header.quantizer,
         "rate": "fixed" if header.bits else "variable",
         "bits": header.bits,
-        "key_interval_s": round(header.frames_per_key * header.frame_samples / header.samplerate, 6) or None,
+        "key_interval_s": round(header.frames_per_key * header.frame_samples / header.samplerate, 6)
+        or None,
         "frames": frames,
         "faults": faults,
     }
 
 
 def _describe_g726(source: Source, layout: Layout, overrides: Overrides) -> dict[str, Any]:
-    facts: dict[str, Any] = {"format": "g726", "container": layout.container, "samplerate": layout.samplerate, "channels": 1}
+    facts: dict[str, Any] = {
+        "format": "g726",
+        "container": layout.container,
+        "samplerate": layout.samplerate,
+        "channels": 1,
+    }
     if layout.container == "raw":
         ranking = g726_reader.rank(source, layout, overrides)
         candidates = [
-            reading._asdict() | {"score_db": round(reading.score_db, 2), "illegal_codes": round(reading.illegal_codes, 4)}
+            reading._asdict()
+            | {
+                "score_db": round(reading.score_db, 2),
+                "illegal_codes": round(reading.illegal_codes, 4),
+            }
             for reading in ranking.readings
         ]
         facts |= {"clear": ranking.clear, "candidates": candidates}
         if not (ranking.clear or (overrides.bits and (overrides.packing or layout.packing))):
             if not layout.packing:
-                g726_reader.settle(source, layout, overrides)  # Raises: nothing says that this is G.726.
+                g726_reader.settle(
+                    source, layout, overrides
+                )  # Raises: nothing says that this is G.726.
             return facts | {"bytes": source.size, "faults": []}
     layout, _ = g726_reader.settle(source, layout, overrides)
-    audio = g726_reader.open_g726(source, layout, replace(overrides, bits=layout.bits, packing=layout.packing, dialect=layout.dialect))
+    audio = g726_reader.open_g726(
+        source,
+        layout,
+        replace(overrides, bits=layout.bits, packing=layout.packing, dialect=layout.dialect),
+    )
     samples = sum(map(len, audio.blocks))
     size = source.size or layout.data_offset + samples * (layout.bits or 0) // 8
     coding = {"bits": layout.bits, "packing": layout.packing, "dialect": layout.dialect}

@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,13 +17,25 @@ def _is_device_or_pipe(path: Path) -> bool:
     return path.exists() and not (path.is_file() or path.is_dir())
 
 
-def identity(name: str | Path) -> object:
+def _identity(name: str | Path) -> object:
     """Equal for any two names of one file, through links or a redirected standard input."""
     try:
         status = os.stat(0 if name == STANDARD_STREAM else name)
     except OSError:
         return os.path.realpath(name)
     return status.st_dev, status.st_ino
+
+
+def refuse_overwriting(sources: Iterable[str | Path], targets: Iterable[str]) -> None:
+    """Raise CodecError if a target is one of the sources, or the same file as another target."""
+    inputs, outputs = set(map(_identity, sources)), set[object]()
+    for target in targets:
+        if target != STANDARD_STREAM and not _is_device_or_pipe(Path(target)):
+            if (identity := _identity(target)) in inputs and Path(target).exists():
+                raise CodecError(f"{target} is an input, and is never overwritten")
+            if identity in outputs:
+                raise CodecError(f"two outputs would both be written to {target}")
+            outputs.add(identity)
 
 
 def check_destination(name: str | Path, force: bool) -> None:

@@ -46,7 +46,12 @@ class Request:
         if self.format == "adnn":
             if self.dialect:
                 raise OptionError("a dialect is for G.726 output: .wav, .au, .g726 or .g726le")
-            Encoder(self.samplerate or 8000, key_interval=self.key_interval, threads=self.threads, **self.options)
+            Encoder(
+                self.samplerate or 8000,
+                key_interval=self.key_interval,
+                threads=self.threads,
+                **self.options,
+            )
             return
         standard = {"predictor": "pole-zero", "quantizer": "g726", "effort": 0, "model": None}
         for name, value in self.options.items():
@@ -87,7 +92,11 @@ class _Tally:
     def snr_db(self) -> float | None:
         if not self.signal_energy:
             return None
-        return 10 * math.log10(self.signal_energy / self.noise_energy) if self.noise_energy else math.inf
+        return (
+            10 * math.log10(self.signal_energy / self.noise_energy)
+            if self.noise_energy
+            else math.inf
+        )
 
 
 def _gathered(audio: Audio, wanted: int) -> Iterator[Pcm]:
@@ -98,7 +107,9 @@ def _gathered(audio: Audio, wanted: int) -> Iterator[Pcm]:
         clipped += np.count_nonzero(np.abs(block) > 1) if block.dtype.kind == "f" else 0
         held.append(to_int16(block))
         count += len(block)
-        if count >= wanted or (audio.length is None and time.monotonic() - since > MOST_GATHERING_S):
+        if count >= wanted or (
+            audio.length is None and time.monotonic() - since > MOST_GATHERING_S
+        ):
             whole = np.concatenate(held)
             held, count = [whole[wanted:].copy()], max(count - wanted, 0)
             yield whole[:wanted]
@@ -116,7 +127,13 @@ def _verify(decoded: Pcm, reconstructed: Pcm) -> None:
 
 def _write_adnn(file: BinaryIO, audio: Audio, request: Request, tally: _Tally) -> None:
     threads, options = thread_count(request.threads), request.options
-    encoder = Encoder(audio.samplerate, channels=audio.channels, key_interval=request.key_interval, threads=threads, **options)
+    encoder = Encoder(
+        audio.samplerate,
+        channels=audio.channels,
+        key_interval=request.key_interval,
+        threads=threads,
+        **options,
+    )
     verifier = Decoder(model=options.get("model"), threads=threads) if request.verify else None
     run = RUN_FRAMES * audio.samplerate
     runs = min(-(-2 * threads // audio.channels), MOST_GATHERED_SAMPLES // (run * audio.channels))
@@ -137,7 +154,11 @@ def _write_g726(file: BinaryIO, audio: Audio, request: Request, tally: _Tally) -
     container, bits = request.format, request.g726_bits
     dialect = request.dialect or g726_headers.default_dialect(container, bits)
     encoder = g726.Encoder(bits=bits, packing=g726_headers.PACKINGS[container], dialect=dialect)
-    verifier = g726.Decoder(bits=bits, packing=encoder.packing, dialect=dialect) if request.verify else None
+    verifier = (
+        g726.Decoder(bits=bits, packing=encoder.packing, dialect=dialect)
+        if request.verify
+        else None
+    )
     file.write(header := g726_headers.pack_header(container, bits, dialect, None))
     unverified = np.zeros(0, np.int16)
     for block in _gathered(audio, 1 << 18):
@@ -146,7 +167,9 @@ def _write_g726(file: BinaryIO, audio: Audio, request: Request, tally: _Tally) -
         file.flush()
         if verifier:  # The last few codes may wait in the encoder for their byte to fill.
             decoded = verifier.decode(data)
-            expected, unverified = np.split(np.append(unverified, encoder.reconstructed), [len(decoded)])
+            expected, unverified = np.split(
+                np.append(unverified, encoder.reconstructed), [len(decoded)]
+            )
             _verify(decoded, expected)
     ending = encoder.flush()
     if can_rewind(file):
@@ -158,14 +181,22 @@ def _write_g726(file: BinaryIO, audio: Audio, request: Request, tally: _Tally) -
         file.write(g726_headers.pack_header(container, bits, dialect, tally.length))
 
 
-def encode_file(source: str | Path, target: str | Path, request: Request, force: bool, progress: Progress) -> Report:
+def encode_file(
+    source: str | Path, target: str | Path, request: Request, force: bool, progress: Progress
+) -> Report:
     """Either name may be "-". Raises CodecError or OSError, and then leaves no file behind."""
     standard, tally = request.format != "adnn", _Tally()
     with open_audio(source) as audio, destination(target, force) as file:
         if standard and (audio.samplerate, audio.channels) != (g726_headers.SAMPLERATE, 1):
             channels = "mono" if audio.channels == 1 else f"{audio.channels} channels"
-            audio.notes.append(f"converted from {audio.samplerate} Hz, {channels}, to 8000 Hz mono for G.726")
+            audio.notes.append(
+                f"converted from {audio.samplerate} Hz, {channels}, to 8000 Hz mono for G.726"
+            )
         audio = mixed_to_mono(audio) if request.mono or standard else audio
-        audio = resampled(audio, g726_headers.SAMPLERATE if standard else request.samplerate or audio.samplerate)
+        audio = resampled(
+            audio, g726_headers.SAMPLERATE if standard else request.samplerate or audio.samplerate
+        )
         (_write_g726 if standard else _write_adnn)(file, reporting(audio, progress), request, tally)
-    return Report(tally.length / audio.samplerate, tally.bytes, tally.snr_db, audio.notes, audio.faults)
+    return Report(
+        tally.length / audio.samplerate, tally.bytes, tally.snr_db, audio.notes, audio.faults
+    )

@@ -13,6 +13,8 @@ EXAMINED_BYTES = 60_000
 _ALIGNED_BYTES = 120
 WINDOW, HOP = 256, 64
 FEWEST_WINDOWS = 16
+# Dialects differ subtly, and less than a second can point to the wrong one.
+FEWEST_DIALECT_CODES = 8000
 
 # No encoder sends the all-zero code at 3, 4 or 5 bits. A reading may have this share of them,
 # from damage; a wrong reading has several percent.
@@ -55,14 +57,18 @@ class Ranking(NamedTuple):
 
 def _eventful(data: bytes) -> bytes:
     """The start of the data, less any silence or idle pattern that it opens with."""
-    rows = np.frombuffer(data, np.uint8, len(data) // _ALIGNED_BYTES * _ALIGNED_BYTES).reshape(-1, _ALIGNED_BYTES)
+    rows = np.frombuffer(data, np.uint8, len(data) // _ALIGNED_BYTES * _ALIGNED_BYTES).reshape(
+        -1, _ALIGNED_BYTES
+    )
     varied = np.count_nonzero(np.diff(np.sort(rows, axis=1), axis=1), axis=1) > 16
     first = int(np.argmax(varied)) if varied.any() else 0
     return data[first * _ALIGNED_BYTES :][:EXAMINED_BYTES]
 
 
 def _windows(values: NDArray[Any]) -> NDArray[Any]:
-    return np.lib.stride_tricks.sliding_window_view(np.pad(values, (0, max(WINDOW - len(values), 0))), WINDOW)[::HOP]
+    return np.lib.stride_tricks.sliding_window_view(
+        np.pad(values, (0, max(WINDOW - len(values), 0))), WINDOW
+    )[::HOP]
 
 
 def _log_spectra(pcm: NDArray[Any]) -> NDArray[Any]:
@@ -75,11 +81,15 @@ def _standard_errors(differences: NDArray[Any]) -> float:
     """How sure it is that the mean is above zero, allowing for the windows' overlap."""
     if len(differences) < FEWEST_WINDOWS:
         return 0.0
-    return float(differences.mean() / (differences.std() + 1e-6) * np.sqrt(len(differences) * HOP / WINDOW))
+    return float(
+        differences.mean() / (differences.std() + 1e-6) * np.sqrt(len(differences) * HOP / WINDOW)
+    )
 
 
 def _codes(data: bytes, bits: int, packing: str) -> NDArray[Any]:
-    digits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="big" if packing == "msb" else "little")
+    digits = np.unpackbits(
+        np.frombuffer(data, np.uint8), bitorder="big" if packing == "msb" else "little"
+    )
     weights = 1 << np.arange(bits)[:: -1 if packing == "msb" else 1]
     codes: NDArray[Any] = digits[: len(digits) // bits * bits].reshape(-1, bits) @ weights
     return codes
@@ -95,7 +105,9 @@ def _unevenness(codes: NDArray[Any], bits: int) -> float:
         return 0.0
     kept, places = min(bits, 3), 8 // bits
     runs = sum(np.roll(codes >> bits - kept, back) << back * kept for back in range(6 // kept))
-    counts = np.array([np.bincount(np.asarray(runs)[place::places], minlength=64) for place in range(places)])
+    counts = np.array(
+        [np.bincount(np.asarray(runs)[place::places], minlength=64) for place in range(places)]
+    )
     expected = counts.mean(axis=0)
     return float(np.sqrt(((counts - expected) ** 2 / np.maximum(expected, 1)).sum()))
 
@@ -105,32 +117,55 @@ def _structure_db(pcm: NDArray[Any]) -> NDArray[Any]:
     spectra, windows = _log_spectra(pcm), _windows(pcm).astype(np.float32)
     structure = 10 / np.log(10) * (np.log(np.exp(spectra).mean(axis=1)) - spectra.mean(axis=1))
     offset_share = windows.mean(axis=1) ** 2 / (np.mean(windows**2, axis=1) + 1)
-    return np.asarray(structure * (offset_share < 0.5) - CLIPPING_PENALTY_DB * np.mean(np.abs(windows) >= 32767))
+    return np.asarray(
+        structure * (offset_share < 0.5) - CLIPPING_PENALTY_DB * np.mean(np.abs(windows) >= 32767)
+    )
 
 
 def rank_readings(data: bytes, bits: int | None = None, packing: str | None = None) -> Ranking:
     """Rank the eight ways to read `data`, or those that fit the `bits` or `packing` given."""
     data, structures, unevenness = _eventful(data), {}, {}
     for width in (bits,) if bits else (2, 3, 4, 5):
-        codes = {order: _codes(data, width, order) for order in ((packing,) if packing else ("msb", "lsb"))}
+        codes = {
+            order: _codes(data, width, order)
+            for order in ((packing,) if packing else ("msb", "lsb"))
+        }
         uneven = {order: _unevenness(each, width) for order, each in codes.items()}
         for order, each in codes.items():
-            structure, excess = _structure_db(g726.decode(data, width, order)), uneven[order] - min(uneven.values())
-            score = float(structure.mean()) - TWO_BIT_PENALTY_DB * (width == 2) - UNEVENNESS_PENALTY_DB * excess
-            reading = Reading(width, order, score, float(np.mean(each == 0)) if width > 2 and len(each) else 0.0)
+            structure, excess = (
+                _structure_db(g726.decode(data, width, order)),
+                uneven[order] - min(uneven.values()),
+            )
+            score = (
+                float(structure.mean())
+                - TWO_BIT_PENALTY_DB * (width == 2)
+                - UNEVENNESS_PENALTY_DB * excess
+            )
+            reading = Reading(
+                width, order, score, float(np.mean(each == 0)) if width > 2 and len(each) else 0.0
+            )
             structures[reading], unevenness[reading] = structure, excess
-    best, *others = sorted(structures, key=lambda reading: (reading.legal, reading.score_db), reverse=True)
+    best, *others = sorted(
+        structures, key=lambda reading: (reading.legal, reading.score_db), reverse=True
+    )
 
     def beats(other: Reading) -> bool:
         if not other.legal:  # It may yet be right, with damage or packet headers in it.
             return best.bits > 2 or best.score_db > other.score_db
         if other.bits == best.bits:
-            leads = _standard_errors(structures[best] - structures[other]), unevenness[other] - unevenness[best]
+            leads = (
+                _standard_errors(structures[best] - structures[other]),
+                unevenness[other] - unevenness[best],
+            )
             return leads[1] >= 0 and sum(leads) > CLEAR_LEAD
-        # Chance seldom makes wider codes legal, so 2 bits must lead them by far.
-        return best.score_db - other.score_db > (CLEAR_LEAD_DB if best.bits > 2 else 2 * CLEAR_LEAD_DB)
+        # Chance seldom makes wider codes legal, so no lead of 2 bits over them is clear.
+        return best.bits > 2 and best.score_db - other.score_db > CLEAR_LEAD_DB
 
-    plausible = best.legal and best.score_db > LEAST_STRUCTURE_DB and len(structures[best]) >= FEWEST_WINDOWS
+    plausible = (
+        best.legal
+        and best.score_db > LEAST_STRUCTURE_DB
+        and len(structures[best]) >= FEWEST_WINDOWS
+    )
     return Ranking([best, *others], plausible and all(map(beats, others)))
 
 
@@ -140,7 +175,12 @@ def likeliest_dialect(data: bytes, bits: int, packing: str, presumed: str) -> st
     A decoder that does not match the encoder adds noise, which fills the spectrum's valleys.
     """
     data = data[:EXAMINED_BYTES]
-    spectra = {dialect: _log_spectra(g726.decode(data, bits, packing, dialect=dialect)) for dialect in DIALECTS}
+    if 8 * len(data) < FEWEST_DIALECT_CODES * bits:
+        return presumed
+    spectra = {
+        dialect: _log_spectra(g726.decode(data, bits, packing, dialect=dialect))
+        for dialect in DIALECTS
+    }
     leads = {
         dialect: _standard_errors((spectra[presumed] - spectrum).clip(-0.5, 0.5).mean(axis=1))
         for dialect, spectrum in spectra.items()

@@ -68,7 +68,9 @@ def _payload(chunks: Iterable[bytes], overrides: Overrides) -> Iterator[bytes]:
         if overrides.packet_size:
             places = (position + np.arange(len(chunk))) % min(overrides.packet_size, 1 << 62)
             position += len(chunk)
-            chunk = np.frombuffer(chunk, np.uint8)[places >= min(overrides.packet_header, 1 << 62)].tobytes()
+            chunk = np.frombuffer(chunk, np.uint8)[
+                places >= min(overrides.packet_header, 1 << 62)
+            ].tobytes()
         yield chunk
 
 
@@ -80,7 +82,9 @@ def _preview(source: Source, layout: Layout, overrides: Overrides) -> bytes:
 
 
 def rank(source: Source, layout: Layout, overrides: Overrides) -> Ranking:
-    return g726_probe.rank_readings(_preview(source, layout, overrides), overrides.bits, overrides.packing)
+    return g726_probe.rank_readings(
+        _preview(source, layout, overrides), overrides.bits, overrides.packing
+    )
 
 
 def settle(source: Source, layout: Layout, overrides: Overrides) -> tuple[Layout, list[str]]:
@@ -95,9 +99,18 @@ def settle(source: Source, layout: Layout, overrides: Overrides) -> tuple[Layout
             notes.append(f"no header; read as G.726 with {best}, which clearly fits best")
         elif not (bits and packing):
             candidates = ", or ".join(map(str, ranking.readings[:3]))
-            what = "cannot tell how to read this G.726" if layout.packing else "not a .adnn, WAV or AU file, nor clearly raw G.726"
+            what = (
+                "cannot tell how to read this G.726"
+                if layout.packing
+                else "not a .adnn, WAV or AU file, nor clearly raw G.726"
+            )
             raise FormatError(f"{what}; the likeliest are {candidates}")
-    elif (layout.container, layout.dialect, layout.certain, overrides.bits) == ("au", "ffmpeg", False, None):
+    elif (layout.container, layout.dialect, layout.certain, overrides.bits) == (
+        "au",
+        "ffmpeg",
+        False,
+        None,
+    ):
         ranking = rank(source, layout, replace(overrides, packing=packing))
         best = ranking.readings[0]
         if best.bits != bits and ranking.clear:
@@ -106,7 +119,9 @@ def settle(source: Source, layout: Layout, overrides: Overrides) -> tuple[Layout
     assert bits and packing
     dialect = overrides.dialect or layout.dialect
     if not (overrides.dialect or layout.certain):
-        dialect = g726_probe.likeliest_dialect(_preview(source, layout, overrides), bits, packing, dialect)
+        dialect = g726_probe.likeliest_dialect(
+            _preview(source, layout, overrides), bits, packing, dialect
+        )
         if dialect != layout.dialect:
             notes.append(f"read in the {dialect} dialect, which clearly fits best")
     samples = layout.samples if bits == layout.bits and not overrides.packet_size else None
@@ -124,10 +139,15 @@ def open_g726(source: Source, layout: Layout, overrides: Overrides = NO_OVERRIDE
             size += len(chunk)
             yield chunk
         if size < (layout.data_size or 0):
-            audio.faults.append(f"the file is cut short: it has {size} of its {layout.data_size} bytes of audio")
+            audio.faults.append(
+                f"the file is cut short: it has {size} of its {layout.data_size} bytes of audio"
+            )
 
     def blocks() -> Iterator[Block]:
-        decoder, wanted = g726.Decoder(bits=bits, packing=layout.packing, dialect=layout.dialect), layout.samples
+        decoder, wanted = (
+            g726.Decoder(bits=bits, packing=layout.packing, dialect=layout.dialect),
+            layout.samples,
+        )
         for chunk in _payload(counted(), overrides):
             pcm = decoder.decode(chunk)[:wanted]
             wanted = wanted and wanted - len(pcm)
@@ -136,7 +156,9 @@ def open_g726(source: Source, layout: Layout, overrides: Overrides = NO_OVERRIDE
     length = None
     if source.size is not None and not overrides.packet_size:
         present = source.size - layout.data_offset
-        codes = 8 * (present if layout.data_size is None else min(present, layout.data_size)) // bits
+        codes = (
+            8 * (present if layout.data_size is None else min(present, layout.data_size)) // bits
+        )
         length = codes if layout.samples is None else min(codes, layout.samples)
     audio = Audio(layout.samplerate, 1, blocks(), length, notes)
     return audio

@@ -18,7 +18,16 @@ from adpcm_nn.files.source import Source, limited
 from adpcm_nn.formats import adnn, riff
 
 #: The bytes of a sample, for the encodings in which any run of whole samples can be read alone.
-_WIDTHS = {"PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+_WIDTHS = {
+    "PCM_U8": 1,
+    "ULAW": 1,
+    "ALAW": 1,
+    "PCM_16": 2,
+    "PCM_24": 3,
+    "PCM_32": 4,
+    "FLOAT": 4,
+    "DOUBLE": 8,
+}
 _FITS_16_BITS = ("PCM_S8", "PCM_U8", "PCM_16", "ULAW", "ALAW")
 
 
@@ -27,19 +36,34 @@ def _number_type(sound: Any) -> str:
 
 
 def _file_blocks(sound: soundfile.SoundFile) -> Iterator[Block]:
-    while len(block := sound.read(BLOCK_SAMPLES // sound.channels, _number_type(sound), always_2d=True)):
+    while len(
+        block := sound.read(BLOCK_SAMPLES // sound.channels, _number_type(sound), always_2d=True)
+    ):
         yield block
 
 
-def _streamed_blocks(chunks: Iterable[bytes], sound: Any, header: riff.WaveHeader) -> Iterator[Block]:
+def _streamed_blocks(
+    chunks: Iterable[bytes], sound: Any, header: riff.WaveHeader
+) -> Iterator[Block]:
     """A WAV file's data as it arrives, whatever its header says of a length it could not know."""
-    layout = {"samplerate": sound.samplerate, "channels": sound.channels, "subtype": sound.subtype, "format": "RAW"}
+    layout = {
+        "samplerate": sound.samplerate,
+        "channels": sound.channels,
+        "subtype": sound.subtype,
+        "format": "RAW",
+    }
     endian = "BIG" if header.byte_order == ">" else "LITTLE"
     held, width = b"", _WIDTHS[sound.subtype] * sound.channels
     for chunk in limited(chunks, header.data_size):
         held += chunk
         if whole := len(held) // width * width:
-            yield soundfile.read(io.BytesIO(held[:whole]), dtype=_number_type(sound), always_2d=True, endian=endian, **layout)[0]
+            yield soundfile.read(
+                io.BytesIO(held[:whole]),
+                dtype=_number_type(sound),
+                always_2d=True,
+                endian=endian,
+                **layout,
+            )[0]
             held = held[whole:]
 
 
@@ -52,7 +76,11 @@ def _open(source: Source, stack: contextlib.ExitStack) -> Audio:
     if header and (source.size is None or header.data_size is None):
         sound = soundfile.info(io.BytesIO(source.head(header.data_offset + 64)))
         if sound.subtype in _WIDTHS:
-            return Audio(sound.samplerate, sound.channels, _streamed_blocks(source.chunks(header.data_offset), sound, header))
+            return Audio(
+                sound.samplerate,
+                sound.channels,
+                _streamed_blocks(source.chunks(header.data_offset), sound, header),
+            )
     file: Any = source.file
     if source.size is None:  # Most formats cannot be read without seeking.
         file = stack.enter_context(tempfile.TemporaryFile())
@@ -60,7 +88,12 @@ def _open(source: Source, stack: contextlib.ExitStack) -> Audio:
         file.flush()
     os.lseek(file.fileno(), 0, os.SEEK_SET)
     sound = stack.enter_context(soundfile.SoundFile(os.dup(file.fileno())))
-    return Audio(sound.samplerate, sound.channels, _file_blocks(sound), sound.frames if sound.frames < 1 << 48 else None)
+    return Audio(
+        sound.samplerate,
+        sound.channels,
+        _file_blocks(sound),
+        sound.frames if sound.frames < 1 << 48 else None,
+    )
 
 
 @contextlib.contextmanager
@@ -86,7 +119,9 @@ def open_audio(name: str | Path) -> Iterator[Audio]:
         yield audio
 
 
-def read_audio(name: str | Path, samplerate: int | None = None, seconds: float | None = None) -> tuple[Pcm, int]:
+def read_audio(
+    name: str | Path, samplerate: int | None = None, seconds: float | None = None
+) -> tuple[Pcm, int]:
     """A recording, or its first `seconds`, as int16 mono, and its sample rate."""
     with open_audio(name) as audio:
         audio = resampled(mixed_to_mono(audio), samplerate or audio.samplerate)

@@ -24,7 +24,9 @@ def format_for(name: str | Path) -> str:
     extension = Path(name).suffix[1:].upper()
     chosen = _ALIASES.get(extension, extension)
     if chosen == "SD2" or not soundfile.check_format(chosen, "PCM_16"):  # SD2 is two files.
-        raise OptionError(f"cannot write 16-bit audio as {Path(name).suffix}: use .wav, .flac, .aiff, .au or .raw")
+        raise OptionError(
+            f"cannot write 16-bit audio as {Path(name).suffix}: use .wav, .flac, .aiff, .au or .raw"
+        )
     return chosen
 
 
@@ -32,7 +34,9 @@ def _write_wave(file: BinaryIO, audio: Audio) -> int:
     """Unlike libsndfile's, this needs no seeking, and so can feed a pipe as the audio comes."""
     width, written = 2 * audio.channels, 0
     byte_rate = min(audio.samplerate * width, riff.UNKNOWN_SIZE)
-    fields = riff.chunk(b"fmt ", struct.pack("<HHIIHH", 1, audio.channels, audio.samplerate, byte_rate, width, 16))
+    fields = riff.chunk(
+        b"fmt ", struct.pack("<HHIIHH", 1, audio.channels, audio.samplerate, byte_rate, width, 16)
+    )
     file.write(riff.pack_header(fields, audio.length and audio.length * width))
     for block in audio.blocks:
         file.write(block.astype("<i2", copy=False).tobytes())
@@ -58,11 +62,18 @@ def write_audio(file: BinaryIO, audio: Audio, format_name: str) -> int:
         return written
     try:
         descriptor = os.dup(file.fileno())
-        with soundfile.SoundFile(descriptor, "w", audio.samplerate, audio.channels, "PCM_16", format=format_name) as sound:
+        with soundfile.SoundFile(
+            descriptor, "w", audio.samplerate, audio.channels, "PCM_16", format=format_name
+        ) as sound:
             for block in audio.blocks:
                 sound.write(block)
             written = int(sound.frames)
-    except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write.
+    except (
+        soundfile.LibsndfileError,
+        AssertionError,
+    ) as error:  # soundfile asserts on a short write.
         reason = getattr(error, "error_string", "the disk may be full")
-        raise CodecError(f"cannot write this audio as {format_name} ({reason.rstrip('.')})") from None
+        raise CodecError(
+            f"cannot write this audio as {format_name} ({reason.rstrip('.')})"
+        ) from None
     return written

@@ -22,10 +22,14 @@ class Source:
             raise CodecError("standard input is not a file or a pipe")
         self.suffix = "" if piped else Path(name).suffix.lower()
         # Unbuffered, so that reading a pipe gives what has come and does not wait for more.
-        self.file = open(sys.stdin.fileno() if piped else name, "rb", buffering=0, closefd=not piped)  # noqa: SIM115
+        self.file = open(
+            sys.stdin.fileno() if piped else name, "rb", buffering=0, closefd=not piped
+        )  # noqa: SIM115
         status = os.fstat(self.file.fileno())
         #: None for a pipe.
-        self.size = status.st_size if stat.S_ISREG(status.st_mode) and self.file.tell() == 0 else None
+        self.size = (
+            status.st_size if stat.S_ISREG(status.st_mode) and self.file.tell() == 0 else None
+        )
         self._head = b""
 
     def __enter__(self) -> "Source":

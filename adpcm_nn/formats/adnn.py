@@ -88,8 +88,18 @@ class Header:
     def pack_frame(self, frame: Frame) -> bytes:
         last = frame.length < self.frame_samples
         levels = bytes(level for level in frame.levels if level is not None)
-        body = frame.audio_check + levels + b"".join(map(sized, frame.payloads[:-1])) + frame.payloads[-1]
-        packed = SYNC + number(2 * frame.number + last) + (number(frame.length) if last else b"") + sized(body)
+        body = (
+            frame.audio_check
+            + levels
+            + b"".join(map(sized, frame.payloads[:-1]))
+            + frame.payloads[-1]
+        )
+        packed = (
+            SYNC
+            + number(2 * frame.number + last)
+            + (number(frame.length) if last else b"")
+            + sized(body)
+        )
         return packed + self._checksum(packed)
 
     def read_frame(self, reader: FieldReader) -> Frame:
@@ -104,7 +114,9 @@ class Header:
             raise FormatError("a frame fails its checksum")
         try:
             check = body.take(2)
-            levels = [*body.take(self.channels)] if self.is_key(frame_number) else [None] * self.channels
+            levels = (
+                [*body.take(self.channels)] if self.is_key(frame_number) else [None] * self.channels
+            )
             payloads = [*(body.sized() for _ in range(self.channels - 1)), body.rest()]
         except NeedMore:
             raise FormatError("a frame is too short for its channels") from None
@@ -118,9 +130,13 @@ def read_header(reader: FieldReader) -> Header:
     reader.take(len(MAGIC))
     if (version := reader.take(1)[0]) != VERSION:
         advice = "needs a newer release of adpcm-nn" if version else "does not exist"
-        raise FormatError(f".adnn format version {version} {advice}; this one reads version {VERSION}")
+        raise FormatError(
+            f".adnn format version {version} {advice}; this one reads version {VERSION}"
+        )
     try:
-        samplerate, channels, frame_samples, frames_per_key, coding = (reader.number() for _ in range(5))
+        samplerate, channels, frame_samples, frames_per_key, coding = (
+            reader.number() for _ in range(5)
+        )
         predictor, weights_hash = reader.sized(LONGEST_PREDICTOR), reader.sized(32)
         checksum = zlib.crc32(reader.data[: reader.position]).to_bytes(4, "little")
         if checksum != reader.take(4):
@@ -136,12 +152,21 @@ def read_header(reader: FieldReader) -> Header:
         ("bit count", bits or 2, range(2, 6)),
     ):
         if value not in allowed:
-            raise FormatError(f"the .adnn header's {what} of {value} is outside {allowed[0]} to {allowed[-1]}")
+            raise FormatError(
+                f"the .adnn header's {what} of {value} is outside {allowed[0]} to {allowed[-1]}"
+            )
     name = predictor.decode("latin-1")
     if not (name.isascii() and name.isprintable()):
         raise FormatError("the .adnn header's predictor is not printable ASCII")
     return Header(
-        samplerate, channels, frame_samples, frames_per_key, QUANTIZER_NUMBERS[quantizer], bits or None, name, weights_hash
+        samplerate,
+        channels,
+        frame_samples,
+        frames_per_key,
+        QUANTIZER_NUMBERS[quantizer],
+        bits or None,
+        name,
+        weights_hash,
     )
 
 

@@ -51,7 +51,9 @@ class Scanner:
             header, self._position = adnn.read_header(reader), reader.position
             return header
         except NeedMore:
-            problem = FormatError("the .adnn header is cut short" if self._buffer else "there is no data")
+            problem = FormatError(
+                "the .adnn header is cut short" if self._buffer else "there is no data"
+            )
         except FormatError as error:
             problem = error
         may_mend = adnn.resembles_magic(self._buffer) or len(self._buffer) < len(adnn.MAGIC)
@@ -72,7 +74,11 @@ class Scanner:
                 if 0 <= missing <= self._skipped // adnn.SHORTEST_FRAME + MOST_VANISHED_FRAMES:
                     if self._skipped and not missing:
                         self._note("stray bytes lie between frames")
-                    self._position, self._skipped, self._next_number = reader.position, 0, frame.number + 1
+                    self._position, self._skipped, self._next_number = (
+                        reader.position,
+                        0,
+                        frame.number + 1,
+                    )
                     self.length = frame.number * header.frame_samples + frame.length
                     self.ended = frame.length < header.frame_samples
                     return frame

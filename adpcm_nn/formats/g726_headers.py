@@ -40,15 +40,21 @@ def _checked(layout: Layout, channels: int) -> Layout:
     if channels != 1:
         raise FormatError(f"the header says {channels} channels, and G.726 has one")
     if layout.bits not in (2, 3, 4, 5):
-        raise FormatError(f"the header says {layout.bits} bits a sample, and G.726 has 2, 3, 4 or 5")
+        raise FormatError(
+            f"the header says {layout.bits} bits a sample, and G.726 has 2, 3, 4 or 5"
+        )
     if not 0 < layout.samplerate <= HIGHEST_SAMPLERATE:
-        raise FormatError(f"the header's sample rate of {layout.samplerate} is outside 1 to {HIGHEST_SAMPLERATE}")
+        raise FormatError(
+            f"the header's sample rate of {layout.samplerate} is outside 1 to {HIGHEST_SAMPLERATE}"
+        )
     return layout
 
 
 def _read_wave(header: riff.WaveHeader) -> Layout | None:
     fields = header.chunks.get(b"fmt ", b"")[:16].ljust(16, b"\0")
-    tag, channels, samplerate, byte_rate, block_align, bits = struct.unpack(header.byte_order + "HHIIHH", fields)
+    tag, channels, samplerate, byte_rate, block_align, bits = struct.unpack(
+        header.byte_order + "HHIIHH", fields
+    )
     if tag not in WAVE_PACKINGS:
         return None
     if bits not in (2, 3, 4, 5) and samplerate and 8 * byte_rate % samplerate == 0:
@@ -64,25 +70,48 @@ def _read_wave(header: riff.WaveHeader) -> Layout | None:
         dialect, certain = "standard", False
     samples = struct.unpack_from(header.byte_order + "I", fact)[0] if len(fact) >= 4 else None
     packing = WAVE_PACKINGS[tag]
-    layout = Layout("wav", bits, packing, dialect, certain, samplerate, header.data_offset, header.data_size, samples)
+    layout = Layout(
+        "wav",
+        bits,
+        packing,
+        dialect,
+        certain,
+        samplerate,
+        header.data_offset,
+        header.data_size,
+        samples,
+    )
     return _checked(layout, channels)
 
 
 def _read_au(head: bytes) -> Layout | None:
     if len(head) < 24:
         raise FormatError("the AU header is cut short")
-    offset, size, encoding, samplerate, channels = struct.unpack_from(">5I" if head[0] == ord(".") else "<5I", head, 4)
+    offset, size, encoding, samplerate, channels = struct.unpack_from(
+        ">5I" if head[0] == ord(".") else "<5I", head, 4
+    )
     if encoding not in AU_BITS:
         return None
     if not 24 <= offset <= len(head):
         raise FormatError(f"the AU header is damaged: it puts the data at byte {offset}")
     # Sun's own tools have libsndfile's arithmetic, and only libsndfile leaves out the annotation.
     known_size = None if size == UNKNOWN_SIZE else size
-    layout = Layout("au", AU_BITS[encoding], "lsb", "libsndfile", offset == 24, samplerate, offset, known_size)
+    layout = Layout(
+        "au", AU_BITS[encoding], "lsb", "libsndfile", offset == 24, samplerate, offset, known_size
+    )
     notes = head[24:offset].rstrip(b"\0")
     if ours := _SIGNATURE.match(notes):
-        layout = replace(layout, dialect=ours[1].decode(), certain=True, samples=int(ours[2]) if ours[2] else None)
-    elif (encoding, samplerate, offset % 8) == (23, SAMPLERATE, 0) and offset > 24 and re.match(rb"\w+=|$", notes):
+        layout = replace(
+            layout,
+            dialect=ours[1].decode(),
+            certain=True,
+            samples=int(ours[2]) if ours[2] else None,
+        )
+    elif (
+        (encoding, samplerate, offset % 8) == (23, SAMPLERATE, 0)
+        and offset > 24
+        and re.match(rb"\w+=|$", notes)
+    ):
         layout = replace(layout, dialect="ffmpeg")
     return _checked(layout, channels)
 
@@ -113,16 +142,28 @@ def pack_header(container: str, bits: int, dialect: str, samples: int | None) ->
     size = None if samples is None else -(-samples * bits // 8)
     signature = f"adpcm-nn G.726 {dialect}".encode()
     if container == "wav":
-        block_align = bits if bits % 2 else 1  # The bytes after which codes and bytes line up again.
-        fields = struct.pack("<HHIIHHH", FFMPEG_TAG, 1, SAMPLERATE, SAMPLERATE * bits // 8, block_align, bits, 0)
+        block_align = (
+            bits if bits % 2 else 1
+        )  # The bytes after which codes and bytes line up again.
+        fields = struct.pack(
+            "<HHIIHHH", FFMPEG_TAG, 1, SAMPLERATE, SAMPLERATE * bits // 8, block_align, bits, 0
+        )
         fact = struct.pack("<I", samples if samples is not None and samples < UNKNOWN_SIZE else 0)
         notes = b"INFO" + riff.chunk(b"ISFT", signature + b"\0")
-        return riff.pack_header(riff.chunk(b"fmt ", fields) + riff.chunk(b"fact", fact) + riff.chunk(b"LIST", notes), size)
+        return riff.pack_header(
+            riff.chunk(b"fmt ", fields) + riff.chunk(b"fact", fact) + riff.chunk(b"LIST", notes),
+            size,
+        )
     if container == "au":
         encodings = {width: encoding for encoding, width in AU_BITS.items()}
         if bits not in encodings:
             raise OptionError("AU files hold G.726 at 3, 4 or 5 bits; for 2 bits use .wav or .g726")
-        notes = (signature + (b"" if samples is None else b" samples %d" % samples)).ljust(56, b"\0")
+        notes = (signature + (b"" if samples is None else b" samples %d" % samples)).ljust(
+            56, b"\0"
+        )
         size = UNKNOWN_SIZE if size is None else min(size, UNKNOWN_SIZE)
-        return struct.pack(">4s5I", b".snd", 24 + len(notes), size, encodings[bits], SAMPLERATE, 1) + notes
+        return (
+            struct.pack(">4s5I", b".snd", 24 + len(notes), size, encodings[bits], SAMPLERATE, 1)
+            + notes
+        )
     return b""

@@ -56,7 +56,10 @@ def unpack(data: bytes, seed: int, redundancy: bool) -> Packet | None:
     """The packet, or None if these bytes are not one."""
     reader = FieldReader(data)
     try:
-        word = int.from_bytes(reader.take(HEADER_BYTES), "little") ^ zlib.crc32(data[HEADER_BYTES:], seed) & 0xFFFF
+        word = (
+            int.from_bytes(reader.take(HEADER_BYTES), "little")
+            ^ zlib.crc32(data[HEADER_BYTES:], seed) & 0xFFFF
+        )
         previous = None
         if redundancy:
             size, previous_kind = divmod(reader.number(), KINDS)

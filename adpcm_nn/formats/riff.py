@@ -34,7 +34,9 @@ def read_header(head: bytes) -> WaveHeader | None:
             # A recorder that never came back to its header leaves 0, and no chunk follows that.
             (whole_size,) = struct.unpack_from(order + "I", head, 4)
             unfinished = size == 0 and not position - 8 < whole_size < UNKNOWN_SIZE
-            return WaveHeader(order, chunks, position, None if unfinished or size in _PLACEHOLDERS else size)
+            return WaveHeader(
+                order, chunks, position, None if unfinished or size in _PLACEHOLDERS else size
+            )
         chunks[name] = chunks.get(name, b"") + head[position : position + size]
         position += size + size % 2
     return None
@@ -48,4 +50,8 @@ def pack_header(chunks: bytes, data_size: int | None) -> bytes:
     """All of a WAV file that comes before its data. An odd size counts a byte of padding."""
     whole_size = UNKNOWN_SIZE if data_size is None else 12 + len(chunks) + data_size + data_size % 2
     sizes = (whole_size, data_size) if whole_size < UNKNOWN_SIZE else (UNKNOWN_SIZE, UNKNOWN_SIZE)
-    return struct.pack("<4sI4s", b"RIFF", sizes[0], b"WAVE") + chunks + struct.pack("<4sI", b"data", sizes[1])
+    return (
+        struct.pack("<4sI4s", b"RIFF", sizes[0], b"WAVE")
+        + chunks
+        + struct.pack("<4sI", b"data", sizes[1])
+    )

@@ -76,6 +76,13 @@ def compiled(function: Function, *layouts: Any, nogil: bool = True) -> Function:
     return entry_point
 
 
+def llvm_code(entry_point: Any) -> str:
+    """The LLVM code of an entry point that has run. The disk cache has none, so it is made anew."""
+    (signature,) = entry_point.signatures
+    fresh = numba.jit(signature, nopython=True, _nrt=False, **_OPTIONS)(entry_point.py_func)
+    return str(fresh.inspect_llvm(signature))
+
+
 @contextlib.contextmanager
 def explaining_failures(subject: object) -> Iterator[None]:
     """Turn numba's pages about code that it cannot compile into one line, with them as the cause."""
@@ -83,7 +90,11 @@ def explaining_failures(subject: object) -> Iterator[None]:
         yield
     except NumbaError as error:
         text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-        reasons = [line.strip() for line in text.splitlines() if line.strip() and not _PREAMBLE.search(line)]
+        reasons = [
+            line.strip()
+            for line in text.splitlines()
+            if line.strip() and not _PREAMBLE.search(line)
+        ]
         places = re.findall(r'File "(.+)", line (\d+)', text)
         where = " ({}, line {})".format(*places[0]) if places else ""
         reason = re.sub(r"Record\(.*\)", "its record", reasons[0] if reasons else text)

@@ -24,7 +24,10 @@ class Lanes(types.Type):
         self.dtype, self.count = dtype, count
         whole, rest = divmod(count, LONGEST_CHUNK)
         self.lengths = [LONGEST_CHUNK] * whole + [size for size in (8, 4, 2, 1) if rest & size]
-        self.spans = [range(sum(self.lengths[:n]), sum(self.lengths[: n + 1])) for n in range(len(self.lengths))]
+        self.spans = [
+            range(sum(self.lengths[:n]), sum(self.lengths[: n + 1]))
+            for n in range(len(self.lengths))
+        ]
         super().__init__(f"Lanes({dtype}x{count})")
 
 
@@ -36,7 +39,9 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.LiteralStructType(chunks))
 
 
-def operation(function: Any, typer: Callable[..., Any], *arities: int) -> Callable[[Generator], Generator]:
+def operation(
+    function: Any, typer: Callable[..., Any], *arities: int
+) -> Callable[[Generator], Generator]:
     """Make the decorated code generator the body of `function` wherever `typer` gives a type."""
 
     def register(generate: Generator) -> Generator:
@@ -97,8 +102,12 @@ def chunkwise(combine: Callable[..., Any], skip: int = 0) -> Generator:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes: Any = common_type(*signature.args[skip:])
         operands = zip(values, signature.args, strict=True)
-        columns = zip(*(chunks_of(context, builder, *pair, lanes) for pair in operands), strict=True)
-        return cgutils.make_anonymous_struct(builder, [combine(builder, lanes.dtype, *c) for c in columns])
+        columns = zip(
+            *(chunks_of(context, builder, *pair, lanes) for pair in operands), strict=True
+        )
+        return cgutils.make_anonymous_struct(
+            builder, [combine(builder, lanes.dtype, *c) for c in columns]
+        )
 
     return generate
 

@@ -162,7 +162,10 @@ def push(history: Any, newest: Any) -> Any:
 @operation(push, lambda history, newest: common_type(history, newest), 2)
 def _push(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     lanes = signature.return_type
-    history, newest = (chunks_of(context, builder, *pair, lanes) for pair in zip(values, signature.args, strict=True))
+    history, newest = (
+        chunks_of(context, builder, *pair, lanes)
+        for pair in zip(values, signature.args, strict=True)
+    )
     shift = lanes.lengths[0] - 1
     places = [range(span.start + shift, span.stop + shift) for span in lanes.spans]
     return _join(builder, [select_lanes(builder, [newest[0], *history], each) for each in places])
@@ -176,8 +179,12 @@ def append(first: Any, second: Any) -> Any:
 @operation(append, lambda first, second: Lanes(first.dtype, first.count + second.count), 2)
 def _append(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     both = zip(values, signature.args, strict=True)
-    chunks = [chunk for value, kind in both for chunk in chunks_of(context, builder, value, kind, kind)]
-    return _join(builder, [select_lanes(builder, chunks, span) for span in signature.return_type.spans])
+    chunks = [
+        chunk for value, kind in both for chunk in chunks_of(context, builder, value, kind, kind)
+    ]
+    return _join(
+        builder, [select_lanes(builder, chunks, span) for span in signature.return_type.spans]
+    )
 
 
 def instruction(on_floats: str, on_integers: str) -> Callable[..., Any]:
@@ -308,8 +315,14 @@ def _pair_products(context: Any, builder: Any, signature: Any, values: Any) -> A
         # LLVM knows this pattern as one instruction on x86 (pmaddwd).
         count = 2 * left.type.count
         halves, wholes = (ir.VectorType(ir.IntType(bits), count) for bits in (16, 32))
-        products = builder.mul(*(builder.sext(builder.bitcast(c, halves), wholes) for c in (left, right)))
-        return builder.add(*(shuffle(builder, products, products, range(n, count, 2)) for n in (0, 1)))
+        products = builder.mul(
+            *(builder.sext(builder.bitcast(c, halves), wholes) for c in (left, right))
+        )
+        return builder.add(
+            *(shuffle(builder, products, products, range(n, count, 2)) for n in (0, 1))
+        )
 
     left = chunks_of(context, builder, values[0], lanes, lanes)
-    return _join(builder, list(map(multiply, left, chunks_of(context, builder, packed, types.int32, lanes))))
+    return _join(
+        builder, list(map(multiply, left, chunks_of(context, builder, packed, types.int32, lanes)))
+    )

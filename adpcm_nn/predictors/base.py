@@ -49,7 +49,9 @@ class Predictor(Part):
     def __init_subclass__(cls) -> None:
         if name := vars(cls).get("name"):
             if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
-                raise OptionError(f"a predictor's name takes lower-case letters, digits, - and _, not {name!r}")
+                raise OptionError(
+                    f"a predictor's name takes lower-case letters, digits, - and _, not {name!r}"
+                )
             if BUILT_IN.get(name, cls.__module__) != cls.__module__:
                 raise OptionError(f"the name {name!r} belongs to a built-in predictor")
             DEFINED[name] = cls
@@ -84,7 +86,9 @@ class Predictor(Part):
 
     def __str__(self) -> str:
         """The name and the options that are not at their defaults, as in `rls:taps=12`."""
-        changed = [field.name for field in self.options() if getattr(self, field.name) != field.default]
+        changed = [
+            field.name for field in self.options() if getattr(self, field.name) != field.default
+        ]
         options = ",".join(f"{name}={getattr(self, name)}" for name in changed)
         return f"{self.name}:{options}" if options else self.name
 

@@ -117,7 +117,9 @@ def advance(
 
     # ACCUM
     from_zeros = total(_multiply(load(state.b), load(state.dq_words), dialect) & load(state.used))
-    from_poles = _multiply(state.a1, state.sr1_word, dialect) + _multiply(state.a2, state.sr2_word, dialect)
+    from_poles = _multiply(state.a1, state.sr1_word, dialect) + _multiply(
+        state.a2, state.sr2_word, dialect
+    )
     both = from_zeros + from_poles
     state.sez = (wrap16(from_zeros) if dialect.wraps else from_zeros) >> 1
     state.se = (wrap16(both) if dialect.wraps else both) >> 1

@@ -33,7 +33,9 @@ class Gru(Predictor):
         design, _ = self.model.unpack()
         return {
             "features": gru_features.features(design, samplerate),
-            "network": gru_network.layers(gru_features.INPUTS, int(design["front"]), int(design["hidden"])),
+            "network": gru_network.layers(
+                gru_features.INPUTS, int(design["front"]), int(design["hidden"])
+            ),
             "prediction": 0.0,
             "scale": 0.0,
         }

@@ -12,7 +12,18 @@ import numpy as np
 
 from adpcm_nn.kernels.arithmetic import clamp, squash, within
 from adpcm_nn.kernels.compiler import kernel
-from adpcm_nn.kernels.lanes import convert, load, piece, push, rough_log2, store, total, vector, window, zeros
+from adpcm_nn.kernels.lanes import (
+    convert,
+    load,
+    piece,
+    push,
+    rough_log2,
+    store,
+    total,
+    vector,
+    window,
+    zeros,
+)
 from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.predictors import pitch
 from adpcm_nn.predictors.linear_filter import advance_rls, linear_filter
@@ -151,7 +162,9 @@ def update(
     pitch.delay(state.residuals, residual)
     pitch.delay(state.magnitudes, magnitude)
     store(state.errors, push(load(state.errors), dequantized))
-    pitch.track(state.pitch, sample - design.emphasis * previous, design.pitch_decay, state.residuals)
+    pitch.track(
+        state.pitch, sample - design.emphasis * previous, design.pitch_decay, state.residuals
+    )
     _score_candidates(design, state, residual)
     _follow_envelopes(state, magnitude, sample)
 

@@ -100,8 +100,12 @@ class Model:
         ends = np.cumsum([math.prod(shape) for shape in shapes.values()])
         if len(packed) != 2 * ends[-1]:
             raise FormatError("the weights do not fit the model's sizes")
-        arrays = np.split(np.frombuffer(packed, "<i2").astype(np.float32) / np.float32(ONE), ends[:-1])
-        return design, {name: a.reshape(shapes[name]) for name, a in zip(shapes, arrays, strict=True)}
+        arrays = np.split(
+            np.frombuffer(packed, "<i2").astype(np.float32) / np.float32(ONE), ends[:-1]
+        )
+        return design, {
+            name: a.reshape(shapes[name]) for name, a in zip(shapes, arrays, strict=True)
+        }
 
 
 def _checked_design(text: bytes) -> dict[str, float]:

@@ -30,7 +30,9 @@ class _Linear(Predictor):
     @kernel
     def update(self, state: Record, reconstructed: float, dequantized: float, step: float) -> None:
         variance = setups.follow_variance(state.variances, dequantized)
-        state.prediction = linear_stage.advance(self, state.stage, reconstructed, variance, reconstructed)
+        state.prediction = linear_stage.advance(
+            self, state.stage, reconstructed, variance, reconstructed
+        )
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,9 @@ SPEECH_WEIGHTS = (1.2, -0.4)
 LARGEST_WEIGHT = 64.0
 
 
-def linear_filter(taps: int, uncertainty: float, first_weights: ArrayLike = SPEECH_WEIGHTS) -> Fields:
+def linear_filter(
+    taps: int, uncertainty: float, first_weights: ArrayLike = SPEECH_WEIGHTS
+) -> Fields:
     """A filter with its inputs, newest first, and what least squares knows of its weights."""
     return {
         "weights": np.pad(np.asarray(first_weights, np.float64), (0, taps))[:taps],

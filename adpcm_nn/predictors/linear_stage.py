@@ -19,7 +19,9 @@ BIAS_INPUT = {"codec": 2.0**-8, "paper": 1.0}
 NLMS_CAUTION = 30.0
 
 
-def settings(rule: str, setup: str, *, bias: bool, rate: float = 0.0, forgetting: float = 1.0) -> Fields:
+def settings(
+    rule: str, setup: str, *, bias: bool, rate: float = 0.0, forgetting: float = 1.0
+) -> Fields:
     return {
         "rule": RULES.index(rule),
         "paper": setup == "paper",
@@ -32,7 +34,9 @@ def settings(rule: str, setup: str, *, bias: bool, rate: float = 0.0, forgetting
 
 def stage(taps: int, setup: str, bias: bool, first_weights: ArrayLike) -> Fields:
     """Fresh state. `first_weights` are for the codec; the papers start from zeros."""
-    return linear_filter.linear_filter(taps + bias, UNCERTAINTY[setup], first_weights if setup == "codec" else ())
+    return linear_filter.linear_filter(
+        taps + bias, UNCERTAINTY[setup], first_weights if setup == "codec" else ()
+    )
 
 
 @kernel

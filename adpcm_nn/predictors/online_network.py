@@ -40,11 +40,16 @@ class OnlineNetwork(Predictor):
     neurons: int = option(2, "N, the recurrent neurons (of each module)", within=(1, 15))
     inputs: int = option(13, "p, the past samples that a neuron sees", within=(1, 64))
     slope: float = option(4.0, "b, the slope of the logistic function", within=(0.1, 16.0))
-    learning: str = option("dekf", "gradient descent (RTRL), ERLS or decoupled Kalman", among=learning.RULES)
+    learning: str = option(
+        "dekf", "gradient descent (RTRL), ERLS or decoupled Kalman", among=learning.RULES
+    )
     rate: float = option(0.3, "the learning rate of gd", within=(0.0, 1000.0))
     forgetting: float = option(0.991, "the forgetting factor of erls and dekf", within=(0.8, 1.0))
     uncertainty: float = option(0.02, "their starting variance of a weight", within=(1e-6, 1e6))
     drift: float = option(0.0, "the share of that variance added each sample", within=(0.0, 1.0))
+    leak: float = option(
+        0.001, "the codec's pull of each weight back to its start", within=(0.0, 0.1)
+    )
     linear: str = option("none", "how the linear stage learns", among=linear_stage.RULES)
     taps: int = option(12, "the network's predictions that it weighs", within=(1, 128))
     bias: bool = option(False, "give it a constant input too")
@@ -87,11 +92,17 @@ class OnlineNetwork(Predictor):
         return {
             **super().constants(samplerate),
             "paper": paper,
+            "leak": 0.0 if paper else self.leak,
+            "first_weights": self._first_weights().ravel(),
             "descends": self.learning == "gd",
             "shares": self.output_shares(),
             "wires": recurrent.connections(self.wiring(), self.slope, 0.5 * paper),
             "stage": linear_stage.settings(
-                self.linear, self.setup, bias=self.bias, rate=self.linear_rate, forgetting=self.linear_forgetting
+                self.linear,
+                self.setup,
+                bias=self.bias,
+                rate=self.linear_rate,
+                forgetting=self.linear_forgetting,
             ),
         }
 
@@ -99,7 +110,9 @@ class OnlineNetwork(Predictor):
         wiring = self.wiring()
         return {
             "network": recurrent.network(wiring, self.inputs, self._first_weights()),
-            "learning": learning.learning_state(self.learning, self.uncertainty * recurrent.input_mask(wiring, self.inputs)),
+            "learning": learning.learning_state(
+                self.learning, self.uncertainty * recurrent.input_mask(wiring, self.inputs)
+            ),
             "stage": linear_stage.stage(self.taps, self.setup, self.bias, (1.0,)),
             "variances": setups.variances(),
             "peak": 0.0,
@@ -119,7 +132,9 @@ class OnlineNetwork(Predictor):
         return float(state.prediction)
 
     @kernel
-    def update(self: Record, state: Record, reconstructed: float, dequantized: float, step: float) -> None:
+    def update(
+        self: Record, state: Record, reconstructed: float, dequantized: float, step: float
+    ) -> None:
         network, change = state.network, state.learning.change
         variance = setups.follow_variance(state.variances, dequantized)
         noise = 1.0 if self.paper else variance * state.gain * state.gain
@@ -132,15 +147,22 @@ class OnlineNetwork(Predictor):
                 learning.descend(state.learning, gradient, error, self.rate * share)
             else:
                 forgetting = self.forgetting if output == len(self.shares) - 1 else 1.0
-                learning.filter_weights(state.learning, gradient, error, noise / share, forgetting, self.drift)
+                learning.filter_weights(
+                    state.learning, gradient, error, noise / share, forgetting, self.drift
+                )
         if not state.epochwise:
-            store(network.weights, within(load(network.weights) + load(change), -LARGEST_WEIGHT, LARGEST_WEIGHT))
+            # Without the leak, a tone or silence lets weights drift into saturating a neuron.
+            weights = load(network.weights)
+            weights += load(change) + self.leak * (load(self.first_weights) - weights)
+            store(network.weights, within(weights, -LARGEST_WEIGHT, LARGEST_WEIGHT))
             store(change, zeros(change))
         if not self.paper:
             state.peak = max(PEAK_DECAY * state.peak, abs(reconstructed), 1.0)
             state.gain = PEAK_INPUT / state.peak
         nonlinear = recurrent.run(self.wires, network, state.gain)
-        state.prediction = linear_stage.advance(self.stage, state.stage, reconstructed, variance, nonlinear)
+        state.prediction = linear_stage.advance(
+            self.stage, state.stage, reconstructed, variance, nonlinear
+        )
 
 
 def changed_default(name: str, default: Any) -> Any:

@@ -21,9 +21,13 @@ class Prnn(OnlineNetwork):
     learning: str = changed_default("learning", "erls")
     linear: str = changed_default("linear", "rls")
     modules: int = option(3, "M, the modules in the pipeline", within=(1, 32))
-    module_decay: float = option(1.0, "lambda: how much less each further module counts", within=(0.01, 1.0))
+    module_decay: float = option(
+        1.0, "lambda: how much less each further module counts", within=(0.01, 1.0)
+    )
     ordering: str = option(
-        "modified", "update the feedback before filtering, or as Haykin and Li", among=("modified", "original")
+        "modified",
+        "update the feedback before filtering, or as Haykin and Li",
+        among=("modified", "original"),
     )
 
     def wiring(self) -> wiring.Wiring:

@@ -76,12 +76,21 @@ def run(wires: Record, state: Record, gain: float) -> float:
         first_weight = wires.neurons[unit] * width
         inherited, feedback = zeros(state.weights), load(state.feedback)
         for place in range(len(state.feedback) - 1, 0, -1):
-            source = slot_of(wires, state, wires.source_units[unit, place - 1], wires.source_delays[unit, place - 1])
+            source = slot_of(
+                wires,
+                state,
+                wires.source_units[unit, place - 1],
+                wires.source_delays[unit, place - 1],
+            )
             feedback = push(feedback, state.activations[source] + wires.offset)
             inherited += load(state.gradients, source) * state.weights[first_weight + order + place]
-        samples = window(state.samples, wires.input_delays[unit], state.external) * gain + wires.offset
+        samples = (
+            window(state.samples, wires.input_delays[unit], state.external) * gain + wires.offset
+        )
         inputs = append(samples * wires.hears_samples[unit], push(feedback, 1.0))
-        activation = 0.5 * tanh(0.5 * wires.slope * total(window(state.weights, first_weight, inputs) * inputs))
+        activation = 0.5 * tanh(
+            0.5 * wires.slope * total(window(state.weights, first_weight, inputs) * inputs)
+        )
         # Equations 16 and 17: the slope here times (what the feedback inherits + the own inputs).
         steepness = wires.slope * (0.25 - activation * activation)
         slot = slot_of(wires, state, unit, 0)

@@ -31,7 +31,11 @@ def load_plugin(path: str | os.PathLike[str]) -> None:
     try:
         loader.exec_module(module)
     except Exception as error:
-        lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_globals is vars(module)]
+        lines = [
+            line
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_globals is vars(module)
+        ]
         where = f", line {lines[-1]}" if lines else ""
         raise OptionError(f"{path}{where}: {type(error).__name__}: {error}") from error
     plugin_files.append(file)
@@ -46,7 +50,9 @@ def _load_installed_plugins() -> None:
         try:
             entry_point.load()
         except Exception as error:
-            logging.getLogger(__name__).warning("plug-in %s did not load: %s", entry_point.name, error)
+            logging.getLogger(__name__).warning(
+                "plug-in %s did not load: %s", entry_point.name, error
+            )
 
 
 def predictor_classes() -> dict[str, type[Predictor]]:
@@ -68,7 +74,9 @@ def parse_predictor(given: str | Predictor) -> Predictor:
     """The predictor for a name with options, such as `prnn:modules=5,learning=gd`."""
     if isinstance(given, Predictor):
         if DEFINED.get(getattr(given, "name", "")) is not type(given):
-            raise OptionError(f"{type(given).__name__} needs a `name` of its own, for streams to record")
+            raise OptionError(
+                f"{type(given).__name__} needs a `name` of its own, for streams to record"
+            )
         return given
     name, _, listed = str(given).partition(":")
     kind = predictor_class(name.strip().lower())
@@ -78,7 +86,9 @@ def parse_predictor(given: str | Predictor) -> Predictor:
         key, _, value = (part.strip() for part in item.partition("="))
         key = key.lower().replace("-", "_")
         if key not in known:
-            raise OptionError(f"{kind.name} has no option {key!r}; it has: {', '.join(known) or 'none'}")
+            raise OptionError(
+                f"{kind.name} has no option {key!r}; it has: {', '.join(known) or 'none'}"
+            )
         if key in options:
             raise OptionError(f"{kind.name}: {key} is given twice")
         options[key] = value

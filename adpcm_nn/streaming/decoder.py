@@ -32,7 +32,9 @@ class Damage(NamedTuple):
     end_s: float
 
     def __str__(self) -> str:
-        span = f" from {self.start_s:.2f} s to {self.end_s:.2f} s" if self.end_s > self.start_s else ""
+        span = (
+            f" from {self.start_s:.2f} s to {self.end_s:.2f} s" if self.end_s > self.start_s else ""
+        )
         return self.reason + span
 
 
@@ -46,8 +48,14 @@ def scheme_of(header: Header, model: ModelPath | None) -> Scheme:
     except OptionError as error:
         raise FormatError(f"cannot decode this stream: {error}") from None
     if predictor.weights_hash() != header.weights_hash:
-        remedy = f"{model} is model {predictor.weights_hash().hex()}" if model else "give its weights file as the model (--model)"
-        raise FormatError(f"this stream needs the unknown model {header.weights_hash.hex()}: {remedy}")
+        remedy = (
+            f"{model} is model {predictor.weights_hash().hex()}"
+            if model
+            else "give its weights file as the model (--model)"
+        )
+        raise FormatError(
+            f"this stream needs the unknown model {header.weights_hash.hex()}: {remedy}"
+        )
     return scheme
 
 
@@ -114,10 +122,15 @@ class Decoder:
         batch: list[Frame] = []
         for frame in self._scanner.scan(data, final=final):
             header = self._ready()
-            if self._first_frame <= frame.number and frame.number * header.frame_samples < self._end:
+            if (
+                self._first_frame <= frame.number
+                and frame.number * header.frame_samples < self._end
+            ):
                 batch.append(frame)
             self._done = self._scanner.length >= self._end
-            if self._done or len(batch) >= min(BATCH_SAMPLES // (header.frame_samples * header.channels), BATCH_FRAMES):
+            if self._done or len(batch) >= min(
+                BATCH_SAMPLES // (header.frame_samples * header.channels), BATCH_FRAMES
+            ):
                 yield from self._decode_frames(header, batch)
                 batch = []
             if self._done:
@@ -128,7 +141,9 @@ class Decoder:
             yield from self._check_ending(self.header, final)
 
     def _count_span(self, samplerate: int) -> None:
-        self._start, length = (seconds_as_samples(*item, samplerate) for item in self._span_s.items())
+        self._start, length = (
+            seconds_as_samples(*item, samplerate) for item in self._span_s.items()
+        )
         self._end = self._start + length
 
     def _ready(self) -> Header:
@@ -140,14 +155,18 @@ class Decoder:
             self._count_span(header.samplerate)
             self._first_frame = header.key_before(self._start // header.frame_samples)
             self._position = self._first_frame * header.frame_samples
-            self._concealers = [Concealer(header.samplerate) for _ in range(header.channels * self._conceal)]
+            self._concealers = [
+                Concealer(header.samplerate) for _ in range(header.channels * self._conceal)
+            ]
         return header
 
     def _check_ending(self, header: Header, final: bool) -> Iterator[Pcm]:
         yield from self._fill_until(header, min(self._scanner.length, self._end), "damaged")
         reasons = list(self._scanner.faults)
         if final and not (self._scanner.ended or self._done):
-            reasons.append(f"the stream is cut short or damaged after {self._scanner.length / header.samplerate:.2f} s")
+            reasons.append(
+                f"the stream is cut short or damaged after {self._scanner.length / header.samplerate:.2f} s"
+            )
         for reason in reasons:
             if all(reason != known.reason for known in self.damage):
                 self._report(Damage(reason, 0.0, 0.0))
@@ -160,22 +179,41 @@ class Decoder:
         self.damage.append(damage)
 
     def _decode_frames(self, header: Header, frames: list[Frame]) -> Iterator[Pcm]:
-        stretches = [list(group) for _, group in groupby(frames, lambda frame: header.key_before(frame.number))]
+        stretches = [
+            list(group)
+            for _, group in groupby(frames, lambda frame: header.key_before(frame.number))
+        ]
         channels = range(header.channels)
-        jobs = [partial(self._decode_stretch, header, stretch, channel) for stretch in stretches for channel in channels]
+        jobs = [
+            partial(self._decode_stretch, header, stretch, channel)
+            for stretch in stretches
+            for channel in channels
+        ]
         results = run_all(jobs, self._threads)
         for place, stretch in enumerate(stretches):
-            coders, decoded = zip(*results[place * header.channels : (place + 1) * header.channels], strict=True)
+            coders, decoded = zip(
+                *results[place * header.channels : (place + 1) * header.channels], strict=True
+            )
             self._coders = list(coders)
             for frame, audio in zip(stretch, zip(*decoded, strict=True), strict=True):
                 yield from self._place(header, frame, list(audio))
 
-    def _decode_stretch(self, header: Header, frames: list[Frame], channel: int) -> tuple[ChannelDecoder, list[Pcm]]:
+    def _decode_stretch(
+        self, header: Header, frames: list[Frame], channel: int
+    ) -> tuple[ChannelDecoder, list[Pcm]]:
         """Decode frames of one channel that all follow one key frame."""
         assert self._scheme is not None
-        continues = self._coders and header.key_before(frames[0].number) * header.frame_samples < self._position
-        coder = self._coders[channel] if continues else ChannelDecoder(self._scheme, header.samplerate)
-        return coder, [coder.decode(frame.payloads[channel], frame.length, frame.levels[channel]) for frame in frames]
+        continues = (
+            self._coders
+            and header.key_before(frames[0].number) * header.frame_samples < self._position
+        )
+        coder = (
+            self._coders[channel] if continues else ChannelDecoder(self._scheme, header.samplerate)
+        )
+        return coder, [
+            coder.decode(frame.payloads[channel], frame.length, frame.levels[channel])
+            for frame in frames
+        ]
 
     def _place(self, header: Header, frame: Frame, audio: list[Pcm]) -> Iterator[Pcm]:
         """Give out a decoded frame, or concealment if it cannot be trusted."""
@@ -183,7 +221,9 @@ class Decoder:
         yield from self._fill_until(header, start, "damaged")
         self._in_step = self._in_step or header.is_key(frame.number)
         if self._in_step and adnn.audio_check(audio) == frame.audio_check:
-            heard = [concealer.hear(pcm) for concealer, pcm in zip(self._concealers, audio, strict=False)]
+            heard = [
+                concealer.hear(pcm) for concealer, pcm in zip(self._concealers, audio, strict=False)
+            ]
             yield from self._emit(heard or audio)
         else:
             reason = "the decoder has drifted from the encoder" if self._in_step else "damaged"
@@ -193,7 +233,13 @@ class Decoder:
         if self._position < end:
             self._in_step = False
             if end > self._start:
-                self._report(Damage(reason, max(self._position, self._start) / header.samplerate, end / header.samplerate))
+                self._report(
+                    Damage(
+                        reason,
+                        max(self._position, self._start) / header.samplerate,
+                        end / header.samplerate,
+                    )
+                )
             else:
                 self._position = end
         while self._position < end:

@@ -56,12 +56,17 @@ class Encoder:
         **options: Unpack[Options],
     ) -> None:
         self.samplerate = whole_number("samplerate", samplerate, 1, adnn.HIGHEST_SAMPLERATE)
-        self._key_samples = seconds_as_samples("key_interval", key_interval, self.samplerate) or int(key_interval > 0)
+        self._key_samples = seconds_as_samples(
+            "key_interval", key_interval, self.samplerate
+        ) or int(key_interval > 0)
         self._threads, self._options = thread_count(threads), options
         self._channels = channels
         self._finished = False
         if channels is None:  # The bitrate is judged once the channels are known.
-            unrated: Options = {**options, "bitrate": None if options.get("bitrate") is None else 2 * self.samplerate / 1000}
+            unrated: Options = {
+                **options,
+                "bitrate": None if options.get("bitrate") is None else 2 * self.samplerate / 1000,
+            }
             resolve(self.samplerate, 1, **unrated)
         else:
             self._begin(channels)
@@ -71,7 +76,9 @@ class Encoder:
         settings = resolve(self.samplerate, channels, **self._options)
         scheme, predictor = settings.scheme, settings.scheme.predictor
         if len(str(predictor)) > adnn.LONGEST_PREDICTOR or not str(predictor).isascii():
-            raise OptionError(f"a predictor's name and options must be at most {adnn.LONGEST_PREDICTOR} ASCII characters")
+            raise OptionError(
+                f"a predictor's name and options must be at most {adnn.LONGEST_PREDICTOR} ASCII characters"
+            )
         frame_samples, frames_per_key = _frame_layout(self._key_samples, self.samplerate, channels)
         self.header = adnn.Header(
             self.samplerate, channels, frame_samples, frames_per_key,
@@ -102,7 +109,9 @@ class Encoder:
             )
         self._check_open(samples.shape[1])
         if samples.shape[1] != self._channels and samples.size:
-            raise CodecError(f"the stream has {self._channels} channels, and this chunk has {samples.shape[1]}")
+            raise CodecError(
+                f"the stream has {self._channels} channels, and this chunk has {samples.shape[1]}"
+            )
         self._chunks.append(samples.reshape(-1, self.header.channels).copy())
         self._length += len(samples)
         return self._encode_until(self._length // self.header.frame_samples)
@@ -125,11 +134,22 @@ class Encoder:
         self.coded = self.reconstructed = self._chunks[0][:0]
         if not numbers:
             return data[0]
-        held, size, channels = np.concatenate(self._chunks), self.header.frame_samples, self.header.channels
+        held, size, channels = (
+            np.concatenate(self._chunks),
+            self.header.frame_samples,
+            self.header.channels,
+        )
         self.coded = held[numbers.start * size - self._first_held : end * size - self._first_held]
         self.reconstructed = np.empty_like(self.coded)
-        runs = [list(run) for _, run in groupby(numbers, lambda n: self._run_frames and n // self._run_frames)]
-        jobs = [partial(self._encode_run, held[:, channel], channel, run) for run in runs for channel in range(channels)]
+        runs = [
+            list(run)
+            for _, run in groupby(numbers, lambda n: self._run_frames and n // self._run_frames)
+        ]
+        jobs = [
+            partial(self._encode_run, held[:, channel], channel, run)
+            for run in runs
+            for channel in range(channels)
+        ]
         results = run_all(jobs, self._threads)
         for place, run in enumerate(runs):
             coders, frames = zip(*results[place * channels : (place + 1) * channels], strict=True)
@@ -143,7 +163,9 @@ class Encoder:
         self._chunks, self._first_held = [held[keep_from - self._first_held :].copy()], keep_from
         return b"".join(data)
 
-    def _encode_run(self, held: Pcm, channel: int, numbers: list[int]) -> tuple[ChannelEncoder, list[_Coded]]:
+    def _encode_run(
+        self, held: Pcm, channel: int, numbers: list[int]
+    ) -> tuple[ChannelEncoder, list[_Coded]]:
         """Code frames of one channel that all lie in one run."""
 
         def code(number: int, key: bool) -> _Coded:

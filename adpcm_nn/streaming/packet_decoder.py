@@ -30,7 +30,12 @@ class PacketDecoder(PacketLink):
     """
 
     def __init__(
-        self, samplerate: int, *, packet_ms: float = 20, redundancy: bool = False, **options: Unpack[Options]
+        self,
+        samplerate: int,
+        *,
+        packet_ms: float = 20,
+        redundancy: bool = False,
+        **options: Unpack[Options],
     ) -> None:
         super().__init__(samplerate, packet_ms, redundancy, options)
         #: False from a loss until the next key packet: the time to ask the sender for one.
@@ -66,7 +71,10 @@ class PacketDecoder(PacketLink):
         if ahead <= NEAR:
             self._suspects = []
             return self._accept([arrived])
-        follows = self._suspects and (self._suspects[-1].sequence + 1) % SEQUENCE_NUMBERS == arrived.sequence
+        follows = (
+            self._suspects
+            and (self._suspects[-1].sequence + 1) % SEQUENCE_NUMBERS == arrived.sequence
+        )
         self._suspects = [*self._suspects, arrived] if follows else [arrived]
         behind = self._distance(self._suspects[0]) >= SEQUENCE_NUMBERS // 2
         if len(self._suspects) < (WITNESSES_BEHIND if behind else WITNESSES_AHEAD):

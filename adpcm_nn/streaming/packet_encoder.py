@@ -22,16 +22,28 @@ KEY_INTERVAL_S = 0.1
 class PacketLink:
     """The settings that the two ends of a link must share, since packets do not carry them."""
 
-    def __init__(self, samplerate: int, packet_ms: float, redundancy: bool, options: Options) -> None:
+    def __init__(
+        self, samplerate: int, packet_ms: float, redundancy: bool, options: Options
+    ) -> None:
         self.samplerate = whole_number("samplerate", samplerate, 1000, 384_000)
-        if not (isinstance(packet_ms, Real) and SHORTEST_PACKET_MS <= packet_ms <= LONGEST_PACKET_MS):
-            raise OptionError(f"packet_ms must be from {SHORTEST_PACKET_MS} to {LONGEST_PACKET_MS}, not {packet_ms!r}")
+        if not (
+            isinstance(packet_ms, Real) and SHORTEST_PACKET_MS <= packet_ms <= LONGEST_PACKET_MS
+        ):
+            raise OptionError(
+                f"packet_ms must be from {SHORTEST_PACKET_MS} to {LONGEST_PACKET_MS}, not {packet_ms!r}"
+            )
         #: The samples in each packet.
         self.packet_samples = round(packet_ms * self.samplerate / 1000)
         self.redundancy = bool(redundancy)
         self._settings = resolve(self.samplerate, 1, **options)
         scheme = self._settings.scheme
-        shared = (self.samplerate, self.packet_samples, int(self.redundancy), scheme.quantizer, scheme.bits or 0)
+        shared = (
+            self.samplerate,
+            self.packet_samples,
+            int(self.redundancy),
+            scheme.quantizer,
+            scheme.bits or 0,
+        )
         words = (*shared, scheme.predictor, scheme.predictor.weights_hash().hex())
         self._seed = zlib.crc32(" ".join(map(str, words)).encode())
 
@@ -59,7 +71,9 @@ class PacketEncoder(PacketLink):
         super().__init__(samplerate, packet_ms, redundancy, options)
         key_samples = seconds_as_samples("key_interval", key_interval, self.samplerate)
         self._packets_per_key = max(round(key_samples / self.packet_samples), int(key_interval > 0))
-        self._coder = ChannelEncoder(self._settings.scheme, self._settings.strategy(), self.samplerate, realtime=True)
+        self._coder = ChannelEncoder(
+            self._settings.scheme, self._settings.strategy(), self.samplerate, realtime=True
+        )
         #: What a decoder will make of the latest packet.
         self.reconstructed = np.zeros(0, np.int16)
         self._before = self.reconstructed
@@ -80,7 +94,9 @@ class PacketEncoder(PacketLink):
         self._since_key = 1 if self._key_due else self._since_key + 1
         self._key_due = self._since_key == self._packets_per_key
         payload, self.reconstructed = self._coder.encode(samples, level)
-        coded = Packet(self._sequence, Part(level, payload), self._previous if self.redundancy else None)
+        coded = Packet(
+            self._sequence, Part(level, payload), self._previous if self.redundancy else None
+        )
         self._sequence = (self._sequence + 1) % packet.SEQUENCE_NUMBERS
         self._before, self._previous = samples.copy(), coded.part
         return packet.pack(coded, self._seed)

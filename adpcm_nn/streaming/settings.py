@@ -69,7 +69,9 @@ def with_model(predictor: Predictor, model: ModelPath | None) -> Predictor:
 def whole_number(name: str, value: float, lowest: int, highest: int) -> int:
     """`value` as an int, or an OptionError that gives the limits."""
     if not (isinstance(value, Real) and lowest <= value <= highest and value == int(value)):
-        raise OptionError(f"{name} must be a whole number from {lowest} to {highest}, not {value!r}")
+        raise OptionError(
+            f"{name} must be a whole number from {lowest} to {highest}, not {value!r}"
+        )
     return int(value)
 
 
@@ -97,7 +99,9 @@ class Settings:
 
 
 def _average_bits(bitrate: float, samples_per_second: int) -> float:
-    lowest, highest = (bits * samples_per_second / 1000 for bits in (LOWEST_AVERAGE, HIGHEST_AVERAGE))
+    lowest, highest = (
+        bits * samples_per_second / 1000 for bits in (LOWEST_AVERAGE, HIGHEST_AVERAGE)
+    )
     if not (isinstance(bitrate, Real) and lowest <= bitrate <= highest):
         raise OptionError(
             f"bitrate must be from {lowest:g} to {highest:g} kbit/s for this sample rate and channel count, not {bitrate!r}"
@@ -108,19 +112,29 @@ def _average_bits(bitrate: float, samples_per_second: int) -> float:
 def resolve(samplerate: int, channels: int, **options: Unpack[Options]) -> Settings:
     """Check `options` and fill in the defaults. Raises OptionError."""
     for name in options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"unknown option {name!r}: the options are {', '.join(Options.__annotations__)}")
+        raise TypeError(
+            f"unknown option {name!r}: the options are {', '.join(Options.__annotations__)}"
+        )
     predictor = with_model(parse_predictor(options.get("predictor", "gru")), options.get("model"))
     bits, bitrate, quantizer = options.get("bits"), options.get("bitrate"), options.get("quantizer")
     if bits is not None and bitrate is not None:
         raise OptionError("give bits for a fixed rate or bitrate for a variable one, not both")
-    if bits is None and bitrate is None and (quantizer == "g726" or predictor.quantizer != "learned"):
+    if (
+        bits is None
+        and bitrate is None
+        and (quantizer == "g726" or predictor.quantizer != "learned")
+    ):
         bits = 4
     if bits is not None:
         average = float(bits := whole_number("bits", bits, 2, 5))
     else:
-        average = DEFAULT_AVERAGE if bitrate is None else _average_bits(bitrate, samplerate * channels)
+        average = (
+            DEFAULT_AVERAGE if bitrate is None else _average_bits(bitrate, samplerate * channels)
+        )
     if quantizer is None:
-        quantizer = "envelope" if predictor.quantizer == "g726" and not bits else predictor.quantizer
+        quantizer = (
+            "envelope" if predictor.quantizer == "g726" and not bits else predictor.quantizer
+        )
     effort = whole_number("effort", options.get("effort", 0), 0, len(PATHS) - 1)
     if effort and quantizer == "g726":
         raise OptionError("effort needs the envelope or learned quantizer, not g726")

@@ -35,15 +35,23 @@ class _RecordingGru(Gru):
     """Logs, after each sample, what the network was given to predict the next."""
 
     def constants(self, samplerate: int) -> Fields:
-        widths = {"inputs": INPUTS, "candidates": CANDIDATES, "hidden": int(self.model.unpack()[0]["hidden"])}
-        logs = {name: np.zeros((FRAME_SAMPLES, width), np.float32) for name, width in widths.items()}
+        widths = {
+            "inputs": INPUTS,
+            "candidates": CANDIDATES,
+            "hidden": int(self.model.unpack()[0]["hidden"]),
+        }
+        logs = {
+            name: np.zeros((FRAME_SAMPLES, width), np.float32) for name, width in widths.items()
+        }
         return {**super().constants(samplerate), **logs, "scalars": np.zeros((FRAME_SAMPLES, 4))}
 
     def state(self, samplerate: int) -> Fields:
         return {**super().state(samplerate), "count": 0}
 
     @kernel
-    def update(self: Record, state: Record, reconstructed: float, dequantized: float, step: float) -> None:
+    def update(
+        self: Record, state: Record, reconstructed: float, dequantized: float, step: float
+    ) -> None:
         row, features = state.count, state.features
         state.count += 1
         store(self.hidden, row, load(state.network.hidden))
@@ -74,7 +82,9 @@ def _encoder(model: Model, rate: float, samplerate: int) -> ChannelEncoder:
     if isinstance(rate, int):
         settings = resolve(samplerate, 1, predictor=Gru(model=model), bits=rate)
     else:
-        settings = resolve(samplerate, 1, predictor=Gru(model=model), bitrate=rate * samplerate / 1000)
+        settings = resolve(
+            samplerate, 1, predictor=Gru(model=model), bitrate=rate * samplerate / 1000
+        )
     strategy = settings.strategy()
     shaper = _RecordingShaper(strategy.shaper.poles, strategy.shaper.zeros)
     scheme = replace(settings.scheme, predictor=_RecordingGru(model=model))
@@ -98,7 +108,9 @@ def _frame_examples(encoder: ChannelEncoder, length: int) -> dict[str, NDArray[A
     return {**sequences, "first": log["hidden"][:count:SEQUENCE]}
 
 
-def record(random: Generator, corpus: Corpus, model: Model, sequences: int) -> dict[str, NDArray[np.float32]]:
+def record(
+    random: Generator, corpus: Corpus, model: Model, sequences: int
+) -> dict[str, NDArray[np.float32]]:
     """Code random clips at random rates until there are that many `sequences` of examples."""
     examples: dict[str, NDArray[np.float32]] = {}
     filled = 0

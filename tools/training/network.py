@@ -56,10 +56,15 @@ def _run_backward(records: Any, driven: Any, recurrent: Any, hidden: Any, gradie
         for time in range(driven.shape[1] - 1, -1, -1):
             carried += window(gradient[row, time], 0, carried)
             before = window(hidden[row, time], 0, carried)
-            drive, sums = window(driven[row, time], 0, matrix), window(recurrent[row, time], 0, matrix)
+            drive, sums = (
+                window(driven[row, time], 0, matrix),
+                window(recurrent[row, time], 0, matrix),
+            )
             reset, keep, proposal = gates(drive, sums, before)
             memory, both = piece(sums, 2, before), drive + sums
-            to_proposal = carried * (1.0 - keep) * _squash_slope(piece(drive, 2, before) + reset * memory)
+            to_proposal = (
+                carried * (1.0 - keep) * _squash_slope(piece(drive, 2, before) + reset * memory)
+            )
             to_reset = 0.5 * to_proposal * memory * _squash_slope(piece(both, 0, before))
             to_keep = 0.5 * carried * (before - proposal) * _squash_slope(piece(both, 1, before))
             for sink in (driven[row, time], recurrent[row, time]):
@@ -98,7 +103,9 @@ def first_weights(design: dict[str, float]) -> Weights:
     return {name: weight.requires_grad_() for name, weight in weights.items()}
 
 
-def outputs(weights: Weights, inputs: Tensor, candidates: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
+def outputs(
+    weights: Weights, inputs: Tensor, candidates: Tensor, first: Tensor
+) -> tuple[Tensor, Tensor]:
     """What `gru_network.step` gives, for whole sequences."""
     front = torch.addmm(weights["front_bias"], inputs.flatten(0, 1), weights["front"])
     front = torch.nn.functional.hardtanh_(front, 0, LARGEST)
@@ -108,7 +115,9 @@ def outputs(weights: Weights, inputs: Tensor, candidates: Tensor, first: Tensor)
     for name, layer in (("front", front), ("hidden", hidden.flatten(0, 1))):
         matrix = torch.cat([weights[f"{name}_mix"], weights[f"{name}_out"].T], dim=1)
         read_out = torch.addmm(read_out, layer, matrix)
-    mix, offset, octave = read_out.unflatten(0, inputs.shape[:2]).split([candidates.shape[-1], 1, 1], -1)
+    mix, offset, octave = read_out.unflatten(0, inputs.shape[:2]).split(
+        [candidates.shape[-1], 1, 1], -1
+    )
     return (mix * candidates).sum(-1) + offset[..., 0], octave[..., 0]
 
 

@@ -16,11 +16,15 @@ def descend(weights: dict[str, Tensor], memory: dict[str, dict[str, Any]], rate:
     for name, weight in weights.items():
         assert weight.grad is not None
         gradient = torch.atleast_2d(weight.grad)
-        kept = memory.setdefault(name, dict.fromkeys(("count", "mean", "variance", "rows", "columns"), 0))
+        kept = memory.setdefault(
+            name, dict.fromkeys(("count", "mean", "variance", "rows", "columns"), 0)
+        )
         kept["rows"] = VARIANCE_MEMORY * kept["rows"] + gradient @ gradient.T
         kept["columns"] = VARIANCE_MEMORY * kept["columns"] + gradient.T @ gradient
         if kept["count"] % BASIS_PERIOD == 0:
-            kept["bases"] = [torch.linalg.eigh(kept[side].double())[1].float() for side in ("rows", "columns")]
+            kept["bases"] = [
+                torch.linalg.eigh(kept[side].double())[1].float() for side in ("rows", "columns")
+            ]
         left, right = kept["bases"]
         kept["count"] += 1
         kept["mean"] = MOMENTUM * kept["mean"] + (1 - MOMENTUM) * gradient

@@ -49,7 +49,9 @@ def _notes(random: Generator, samplerate: int) -> Signal:
     signal = np.zeros(CLIP_SAMPLES)
     for _ in range(random.integers(1, 9)):
         start = random.integers(CLIP_SAMPLES) * (random.random() < 0.7)
-        seconds = np.arange(random.integers(400, 2 * CLIP_SAMPLES))[: CLIP_SAMPLES - start] / samplerate
+        seconds = (
+            np.arange(random.integers(400, 2 * CLIP_SAMPLES))[: CLIP_SAMPLES - start] / samplerate
+        )
         pitch_hz, slope = 2 ** random.uniform(6, 11.5), random.uniform(0.5, 2)
         harmonics = np.arange(1, random.choice([2, 2, 5, 14]))[:, None]
         harmonics = harmonics[harmonics[:, 0] * pitch_hz < samplerate / 2]
@@ -70,7 +72,9 @@ def _recorded_badly(random: Generator, signal: Signal, samplerate: int) -> Signa
     if random.random() < 0.4:
         signal = lfilter([1, random.uniform(-0.7, 0.7)], [1, random.uniform(-0.7, 0.3)], signal)
     if random.random() < 0.18:
-        signal = signal + _noise(random, len(signal)) * _rms(signal) * 10 ** -random.uniform(0.2, 2.2)
+        signal = signal + _noise(random, len(signal)) * _rms(signal) * 10 ** -random.uniform(
+            0.2, 2.2
+        )
     if random.random() < 0.12:
         signal = sosfilt(butter(4, [300, 3400], "bandpass", fs=samplerate, output="sos"), signal)
     if random.random() < 0.04:

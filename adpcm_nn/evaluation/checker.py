@@ -1,0 +1,125 @@
+"""Tests a predictor for what the codec needs of it: causality, lockstep and stability."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from adpcm_nn.codecs.pcm import Pcm
+from adpcm_nn.errors import DamageError
+from adpcm_nn.evaluation.gain import OpenLoop
+from adpcm_nn.evaluation.measures import segsnr_db
+from adpcm_nn.evaluation.probe_signals import SAMPLERATE, ordeals, vowels
+from adpcm_nn.kernels.records import make_records
+from adpcm_nn.predictors.base import Predictor
+from adpcm_nn.predictors.registry import parse_predictor
+from adpcm_nn.streaming.decoder import decode
+from adpcm_nn.streaming.encoder import Encoder
+
+MOST_LOSS_DB = 2.0
+# In LLVM's output, the signs of arithmetic whose last bit depends on the machine.
+_UNPORTABLE = {
+    "the platform's maths library": r"call [^@\n]*@(?:llvm\.|npy_|numba_)?(?:a?(?:sin|cos|tan)h?|atan2|exp|exp2|expm1|log|log2|log10|log1p|pow|cbrt|hypot|erfc?)f?\b",
+    "fast-math": r"= f(?:add|sub|mul|div) (?:fast|reassoc|contract)|llvm\.fmuladd",
+    "BLAS": r"@numba_(?:xx|ez_)",
+    "random numbers": r"@numba_(?:get_\w+_random_state|rnd_)",
+}
+
+
+class Finding(NamedTuple):
+    test: str
+    passed: bool
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{'ok  ' if self.passed else 'FAIL'} {self.test}: {self.detail}"
+
+
+def _code(predictor: Predictor, pcm: Pcm, key_interval: float = 0) -> tuple[bytes, Pcm]:
+    encoder = Encoder(SAMPLERATE, predictor=predictor, bits=4, key_interval=key_interval)
+    data, most = encoder.encode(pcm), encoder.reconstructed
+    return data + encoder.flush(), np.append(most, encoder.reconstructed)
+
+
+def _causality(predictor: Predictor, speech: Pcm) -> Finding:
+    changed, place = speech.copy(), len(speech) // 2
+    changed[place:] = speech[place:] // -2
+    first, second = (
+        OpenLoop(predictor, SAMPLERATE).run(pcm)[: place + 1] for pcm in (speech, changed)
+    )
+    same = np.array_equal(first, second, equal_nan=True)
+    return Finding(
+        "causality",
+        same,
+        f"predictions depend on {'earlier samples alone' if same else 'more than the earlier samples'}",
+    )
+
+
+def _lockstep(predictor: Predictor, speech: Pcm) -> Finding:
+    # One process keeps its first starting state, so values drawn at random need their own test.
+    repeats = all(
+        make_records(describe(SAMPLERATE)).tobytes() == make_records(describe(SAMPLERATE)).tobytes()
+        for describe in (predictor.state, predictor.constants)
+    )
+    if not repeats:
+        return Finding(
+            "lockstep", False, "the starting state or the constants differ from call to call"
+        )
+    data, reconstructed = _code(predictor, speech, key_interval=1)
+    try:
+        same = np.array_equal(decode(data)[0], reconstructed)
+    except DamageError:
+        same = False
+    return Finding(
+        "lockstep",
+        same,
+        f"a fresh decoder {'gives' if same else 'does not give'} the encoder's audio",
+    )
+
+
+def _portability(predictor: Predictor) -> Finding:
+    code = OpenLoop(predictor, SAMPLERATE).llvm_code()
+    used = [name for name, pattern in _UNPORTABLE.items() if re.search(pattern, code)]
+    detail = (
+        f"uses {' and '.join(used)}, so machines may disagree"
+        if used
+        else "uses only exactly specified arithmetic"
+    )
+    return Finding("portability", not used, detail)
+
+
+def _stability(predictor: Predictor, speech: Pcm, seconds: float) -> Iterator[Finding]:
+    def settled_segsnr_db(before: Pcm) -> float:
+        decoded = _code(predictor, np.append(before, speech))[1][len(before) :]
+        return segsnr_db(speech[SAMPLERATE:], decoded[SAMPLERATE:], SAMPLERATE)
+
+    normal = settled_segsnr_db(speech[:0])
+    for name, ordeal in ordeals(seconds).items():
+        if not np.isfinite(
+            OpenLoop(predictor, SAMPLERATE).run(np.concatenate([speech, ordeal, speech]))
+        ).all():
+            yield Finding(f"stability after {name}", False, "a prediction was NaN or infinite")
+            continue
+        loss = normal - settled_segsnr_db(np.append(speech, ordeal))
+        yield Finding(
+            f"stability after {name}",
+            loss < MOST_LOSS_DB,
+            f"segSNR a second later is {-loss:+.1f} dB from normal",
+        )
+
+
+def check_predictor(
+    predictor: str | Predictor, *, speech: Pcm | None = None, seconds: float = 60
+) -> list[Finding]:
+    """Run the tests, with key frames off and that many `seconds` of each hard signal.
+
+    `speech` is two or more seconds of 8 kHz int16, in place of a synthetic voice.
+    """
+    chosen, speech = parse_predictor(predictor), vowels(3) if speech is None else speech
+    return [
+        _causality(chosen, speech),
+        _lockstep(chosen, speech),
+        _portability(chosen),
+        *_stability(chosen, speech, seconds),
+    ]

@@ -1,0 +1,147 @@
+"""Open-loop prediction gain, as both papers define it: the predictor sees the true samples."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from adpcm_nn.codecs.channel import LEVELS, OPENING_LEVEL
+from adpcm_nn.codecs.lockstep import bounded_prediction
+from adpcm_nn.codecs.pcm import to_mono_int16
+from adpcm_nn.errors import CodecError
+from adpcm_nn.kernels.compiler import compiled, explaining_failures, llvm_code
+from adpcm_nn.kernels.records import copy_records, make_records
+from adpcm_nn.predictors.base import Predictor
+from adpcm_nn.predictors.linear_filter import LARGEST_WEIGHT
+from adpcm_nn.predictors.online_network import OnlineNetwork
+from adpcm_nn.predictors.registry import parse_predictor
+from adpcm_nn.streaming.settings import whole_number
+
+Array = NDArray[Any]
+
+#: The name of the baseline that predicts each sample to equal the one before.
+PREVIOUS = "previous"
+PRETRAINING_SAMPLES = 300
+#: The papers' epochs of pretraining, by learning rule.
+EPOCHS = {"gd": 200, "erls": 5, "dekf": 5}
+
+
+class OpenLoop:
+    """A predictor's state, advanced on whatever samples it is given."""
+
+    def __init__(self, predictor: Predictor, samplerate: int) -> None:
+        self._predictor = predictor
+        self._loop, self._constants, self._fresh = _build(predictor, samplerate)
+        self.restart()
+
+    def restart(self) -> None:
+        self.state = copy_records(self._fresh)
+        self._level = LEVELS[OPENING_LEVEL]
+
+    def run(self, samples: ArrayLike) -> NDArray[np.float64]:
+        """The prediction that was made of each sample, before it was held to any range."""
+        signal = np.array(samples, np.float64)
+        predictions = np.empty_like(signal)
+        with explaining_failures(self._predictor):
+            self._loop(self._constants, self.state, self._level, signal, predictions)
+        self._level = 0.0
+        return predictions
+
+    def llvm_code(self) -> str:
+        """The loop as LLVM sees it."""
+        self.run([])
+        return llvm_code(self._loop)
+
+    def pretrain(self, samples: Array, epochs: int, averaged: bool) -> None:
+        """Train a network epochwise: add up an epoch's changes, and apply them at its end."""
+        weights = self.state["network"]["weights"].copy()
+        for _ in range(epochs):
+            self.state["epochwise"] = True
+            self.run(samples)
+            change = self.state["learning"]["change"] / (len(samples) if averaged else 1)
+            weights = np.nan_to_num(weights + change).clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
+            self.restart()
+            self.state["network"]["weights"] = weights
+
+
+@lru_cache(maxsize=64)
+def _build(predictor: Predictor, samplerate: int) -> tuple[Callable[..., None], Array, Array]:
+    start, predict, update = map(predictor.method, ("start", "predict", "update"))
+
+    def open_loop(
+        constants: Array, states: Array, level: float, samples: Array, predictions: Array
+    ) -> None:
+        options, state = constants[0], states[0]
+        if level > 0.0:
+            start(options, state, level)
+        for index in range(len(samples)):
+            predictions[index] = predict(options, state)
+            update(
+                options,
+                state,
+                samples[index],
+                samples[index] - bounded_prediction(predictions[index]),
+                0.0,
+            )
+
+    constants, state = (
+        make_records(predictor.constants(samplerate)),
+        make_records(predictor.state(samplerate)),
+    )
+    return compiled(open_loop, constants.dtype, state.dtype), constants, state
+
+
+def gain_db(samples: Array, predictions: Array) -> float:
+    """Baltersee and Chambers, equation 34: the ratio of variances, so an offset does not count."""
+    errors = samples - np.nan_to_num(predictions).clip(-65536, 65536)
+    return 10 * math.log10(np.var(samples) / max(float(np.var(errors)), 1e-12))
+
+
+def loudest(samples: Array, length: int) -> Array:
+    """The `length` consecutive samples with the most energy."""
+    energy = np.concatenate([[0], np.cumsum(np.square(samples, dtype=np.int64))])
+    length = min(length, len(samples))
+    start = int(np.argmax(energy[length:] - energy[: len(energy) - length]))
+    return samples[start : start + length]
+
+
+def prediction_gain(
+    pcm: ArrayLike,
+    samplerate: int = 8000,
+    *,
+    predictor: str | Predictor = "prnn",
+    pretrain: bool = False,
+    seeds: int = 1,
+) -> float:
+    """The prediction gain in dB on one channel of int16 samples, or floats from -1 to 1.
+
+    `predictor` may also be "previous", the baseline. One with `setup=paper` gets the signal
+    stretched to fill [0, 1). With `pretrain`, a network first trains epochwise on the opening
+    300 samples, which no decoder could do. The result is the mean over that many `seeds` of
+    a network's starting weights. Raises CodecError if the signal never varies.
+    """
+    samples, seeds = to_mono_int16(pcm).astype(np.float64), whole_number("seeds", seeds, 1, 1000)
+    if not len(samples) or samples.min() == samples.max():
+        raise CodecError("the audio is silent or empty")
+    if predictor == PREVIOUS:
+        return gain_db(samples, np.append(0, samples[:-1]))
+    chosen = parse_predictor(predictor)
+    if getattr(chosen, "setup", None) == "paper":
+        samples = (samples - samples.min()) * (65535 / np.ptp(samples)) - 32768
+    if not isinstance(chosen, OnlineNetwork):
+        return gain_db(samples, OpenLoop(chosen, samplerate).run(samples))
+    gains = []
+    for seed in range(chosen.seed, chosen.seed + seeds):
+        loop = OpenLoop(dataclasses.replace(chosen, seed=seed), samplerate)
+        if (
+            pretrain
+        ):  # Three hundred gradient steps added up would overshoot, so their mean is taken.
+            loop.pretrain(
+                samples[:PRETRAINING_SAMPLES], EPOCHS[chosen.learning], chosen.learning == "gd"
+            )
+        gains.append(gain_db(samples, loop.run(samples)))
+    return float(np.mean(gains))

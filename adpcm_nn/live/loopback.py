@@ -1,0 +1,130 @@
+"""Runs the engine in a PortAudio callback, and watches it from the main thread."""
+
+import contextlib
+import gc
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from typing import Any
+
+import numpy as np
+
+from adpcm_nn.codecs.pcm import Pcm
+from adpcm_nn.live.devices import LIST_THEM, DeviceError, Hookup, portaudio
+from adpcm_nn.live.engine import Engine
+from adpcm_nn.live.meters import Meters
+from adpcm_nn.live.switchboard import Switchboard
+
+# The callback waits this long for the GIL at most. Python's default of 5 ms causes dropouts.
+SWITCH_INTERVAL_S = 0.0005
+#: A device that has asked for nothing for this long is taken to be gone.
+SILENT_DEVICE_S = 4.0
+#: Blocks of buffering asked of each device.
+BUFFERED_BLOCKS = 3
+
+
+@contextlib.contextmanager
+def _prompt_interpreter() -> Iterator[None]:
+    """Keep the garbage collector from walking numba's many objects while the callback waits."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        sys.setswitchinterval(interval)
+
+
+class Loopback:
+    """One run. It ends after `duration_s`, at the end of a `recording`, or on `stop`."""
+
+    def __init__(
+        self, hookup: Hookup, switchboard: Switchboard, samplerate: int, losses: Iterator[bool],
+        recording: Pcm | None, duration_s: float | None,
+    ) -> None:  # fmt: skip
+        self.hookup, self.switchboard, length = hookup, switchboard, switchboard.packet_samples
+        self._device_samples = round(length * hookup.samplerate / samplerate)
+        self._last_block = (
+            float("inf") if duration_s is None else max(round(duration_s * samplerate / length), 1)
+        )
+        if recording is not None:
+            recording = np.pad(
+                recording,
+                (0, -len(recording) % length + length * switchboard.current.link.delay_packets),
+            )
+            self._last_block = min(self._last_block, len(recording) // length)
+        self._engine = Engine(switchboard, self._device_samples, losses, recording)
+        self.meters = Meters(self._device_samples / hookup.samplerate)
+        #: Why the run ended early, if it did.
+        self.failure: DeviceError | None = None
+        self._sounddevice, self._stopping = portaudio(), False
+        self._callback_times: deque[float] = deque()
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def _callback(
+        self, heard: Pcm | None, speaker: Pcm, frames: int, times: Any, status: Any
+    ) -> None:
+        began = time.perf_counter()
+        if self._stopping or self._engine.blocks >= self._last_block:
+            speaker.fill(0)
+            raise self._sounddevice.CallbackStop
+        self._engine.process(heard, speaker)
+        self.meters.dropouts += bool(status) and not status.priming_output
+        self._callback_times.append(time.perf_counter() - began)
+
+    def _open(self) -> Any:
+        samplerate, microphone, speaker = self.hookup
+        latency = BUFFERED_BLOCKS * self.meters.block_s
+        common = {
+            "samplerate": samplerate,
+            "blocksize": self._device_samples,
+            "dtype": "int16",
+            "latency": latency,
+        }
+        if microphone:
+            devices, _, channels = zip(microphone, speaker, strict=True)
+            return self._sounddevice.Stream(
+                device=devices, channels=channels, callback=self._callback, **common
+            )
+        return self._sounddevice.OutputStream(
+            device=speaker.number,
+            channels=speaker.channels,
+            callback=lambda *rest: self._callback(None, *rest),
+            **common,
+        )
+
+    def _collect(self) -> Pcm:
+        passages = [self._engine.passages.popleft() for _ in range(len(self._engine.passages))]
+        for _ in range(len(self._callback_times)):
+            self.meters.callback_load.add(self._callback_times.popleft())
+        if passages:
+            self.meters.add(passages)
+        return np.concatenate([np.zeros(0, np.int16), *(passage.played for passage in passages)])[
+            :, None
+        ]
+
+    def run(self, wait: Callable[[], None]) -> Generator[Pcm, None, None]:
+        """Yield what was played, at the codec's rate. `wait` should return in a tenth of a second."""
+        try:
+            stream = self._open()
+            with _prompt_interpreter(), contextlib.closing(stream):
+                stream.start()
+                quiet_since, blocks = time.monotonic(), 0
+                while stream.active and time.monotonic() - quiet_since < SILENT_DEVICE_S:
+                    self.meters.latency_s = (
+                        float(np.sum(stream.latency))
+                        + self._engine.delay_blocks * self.meters.block_s
+                    )
+                    yield self._collect()
+                    wait()
+                    if self._engine.blocks != blocks:
+                        quiet_since, blocks = time.monotonic(), self._engine.blocks
+        except self._sounddevice.PortAudioError as error:
+            self.failure = DeviceError(f"the sound device failed ({error.args[0]}); {LIST_THEM}")
+        if not (self.failure or self._stopping or self._engine.blocks >= self._last_block):
+            self.failure = DeviceError("the sound device stopped; plug it back in and start again")
+        yield self._collect()
