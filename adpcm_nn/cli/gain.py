@@ -52,7 +52,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from adpcm_nn.evaluation.gain import PREVIOUS, loudest
+    from adpcm_nn.evaluation.gain import PREVIOUS
+    from adpcm_nn.evaluation.measures import MOST_SAMPLES, loudest
     from adpcm_nn.evaluation.summary import half_interval
     from adpcm_nn.files.pcm_reader import read_audio
     from adpcm_nn.predictors.registry import parse_predictor, predictor_classes
@@ -75,8 +76,10 @@ def run(arguments: Namespace) -> int:
         for done, path in enumerate(files):
             progress(done, len(files))
             try:
-                pcm, samplerate = read_audio(path, arguments.samplerate)
-                pcm = loudest(pcm, arguments.loudest) if arguments.loudest else pcm
+                pcm, samplerate = read_audio(path, arguments.samplerate, MOST_SAMPLES)
+                if len(pcm) == MOST_SAMPLES:
+                    say(f"only the first {len(pcm) / samplerate:g} s of {path} are measured")
+                pcm = pcm[loudest(pcm, arguments.loudest or len(pcm))]
                 for name in (PREVIOUS, *predictors):
                     gain_db = adpcm_nn.prediction_gain(
                         pcm,

@@ -1,6 +1,7 @@
 """Hear the codec live: microphone to packets to speaker."""
 
 import contextlib
+import math
 import signal
 import sys
 import time
@@ -83,7 +84,7 @@ def _prepare(arguments: Namespace, interactive: bool) -> "Loopback":
 
     samplerate, chosen = arguments.samplerate, options.given(arguments, options.CODEC)
     PacketLink(samplerate, arguments.packet_ms, arguments.redundancy, chosen)  # Checks the options.
-    seconds_as_samples("duration", arguments.duration or 0, samplerate)
+    duration = seconds_as_samples("duration", arguments.duration or 0, samplerate)
     lost = losses(arguments.loss or 0)
     device_rate = whole_number(
         "device-samplerate", arguments.device_samplerate or samplerate, 1000, 384_000
@@ -91,11 +92,8 @@ def _prepare(arguments: Namespace, interactive: bool) -> "Loopback":
     recording = None
     if arguments.input:
         try:
-            recording, _ = read_audio(
-                arguments.input,
-                samplerate,
-                min(arguments.duration or LONGEST_INPUT_S + 1, LONGEST_INPUT_S + 1),
-            )
+            most = min(duration or math.inf, LONGEST_INPUT_S * samplerate + 1)
+            recording, _ = read_audio(arguments.input, samplerate, int(most))
         except CodecError as error:
             raise CodecError(f"{arguments.input}: {error}") from None
         if len(recording) > LONGEST_INPUT_S * samplerate:

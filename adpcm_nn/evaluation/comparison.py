@@ -22,7 +22,7 @@ from adpcm_nn.streaming.settings import Options
 from adpcm_nn.streaming.workers import thread_count
 
 SAMPLERATES = (8000, 16000, 24000, 48000)
-SHORTEST_S, LONGEST_S, CLIP_S = 0.25, 600, 8
+SHORTEST_S, CLIP_S = 0.25, 8
 WARM_UP_SAMPLES = 960
 CAVEAT = (
     "Peers are time-aligned first. SNR and segSNR understate perceptual codecs such as Opus, which "
@@ -104,7 +104,7 @@ def _measure(task: _Task, pcm: Pcm) -> _Outcome:
 
 def _attempt(task: _Task) -> _Outcome:
     try:
-        pcm, _ = read_audio(task.path, task.samplerate, LONGEST_S)
+        pcm, _ = read_audio(task.path, task.samplerate, measures.MOST_SAMPLES)
         if len(pcm) < SHORTEST_S * task.samplerate:
             raise CodecError(f"it is shorter than {SHORTEST_S} s")
         if pcm.min() == pcm.max():
@@ -178,8 +178,9 @@ def compare(
     if not rows:
         path, reason = next(iter(skipped.items()))
         raise CodecError(f"no file could be used; {path}: {reason}")
-    cut = dict.fromkeys(row["file"] for row in rows if row["seconds"] >= LONGEST_S)
-    notes += [f"only the first {LONGEST_S} s of {path} were measured" for path in cut]
+    longest_s = measures.MOST_SAMPLES / samplerate
+    cut = dict.fromkeys(row["file"] for row in rows if row["seconds"] >= longest_s)
+    notes += [f"only the first {longest_s:g} s of {path} were measured" for path in cut]
     notes.append(f"All audio was compared in mono at {samplerate} Hz. {CAVEAT}")
     results = summary.means(rows)
     reasons = [{"file": path, "reason": reason} for path, reason in skipped.items()]

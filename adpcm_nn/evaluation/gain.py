@@ -101,14 +101,6 @@ def gain_db(samples: Array, predictions: Array) -> float:
     return 10 * math.log10(np.var(samples) / max(float(np.var(errors)), 1e-12))
 
 
-def loudest(samples: Array, length: int) -> Array:
-    """The `length` consecutive samples with the most energy."""
-    energy = np.concatenate([[0], np.cumsum(np.square(samples, dtype=np.int64))])
-    length = min(length, len(samples))
-    start = int(np.argmax(energy[length:] - energy[: len(energy) - length]))
-    return samples[start : start + length]
-
-
 def prediction_gain(
     pcm: ArrayLike,
     samplerate: int = 8000,

@@ -5,6 +5,7 @@ import io
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -120,11 +121,11 @@ def open_audio(name: str | Path) -> Iterator[Audio]:
 
 
 def read_audio(
-    name: str | Path, samplerate: int | None = None, seconds: float | None = None
+    name: str | Path, samplerate: int | None = None, most_samples: int | None = None
 ) -> tuple[Pcm, int]:
-    """A recording, or its first `seconds`, as int16 mono, and its sample rate."""
+    """A recording, or its opening, as int16 mono, and its sample rate."""
     with open_audio(name) as audio:
-        audio = resampled(mixed_to_mono(audio), samplerate or audio.samplerate)
-        if seconds is not None:
-            audio = excerpt(audio, 0, round(seconds * audio.samplerate))
-        return to_int16(audio.read()[:, 0]), audio.samplerate
+        audio = excerpt(
+            resampled(mixed_to_mono(audio), samplerate or audio.samplerate), 0, most_samples
+        )
+        return replace(audio, blocks=map(to_int16, audio.blocks)).read()[:, 0], audio.samplerate

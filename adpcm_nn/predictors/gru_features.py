@@ -34,12 +34,15 @@ CANDIDATES = 16
 _SCORES_AT, _RATIOS_AT, _CUES_AT, INPUTS = 16, 32, 48, 56
 
 SMALLEST_MAGNITUDE, SMALLEST_VARIANCE = 0.05, 0.0025
+COVARIANCE_HEADROOM = 4.0
 
 
 def features(design: Mapping[str, Any], samplerate: int) -> Fields:
     """Fresh state for the filter lengths in a model's `design`."""
     filters = {
-        speed: linear_filter(int(design[f"{speed}_taps"]), design["uncertainty"])
+        speed: linear_filter(
+            int(design[f"{speed}_taps"]), design["uncertainty"], COVARIANCE_HEADROOM
+        )
         for speed in ("slow", "medium", "fast")
     }
     sizes = {"taps": int(design["slow_taps"]), "echo": 8, "errors": 4, "inputs": INPUTS}

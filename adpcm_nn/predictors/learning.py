@@ -18,12 +18,12 @@ from adpcm_nn.predictors import least_squares
 RULES = ("gd", "erls", "dekf")
 
 
-def learning_state(rule: str, uncertainties: NDArray[np.float64]) -> Fields:
+def learning_state(rule: str, uncertainties: NDArray[np.float64], headroom: float) -> Fields:
     """`uncertainties` has the starting variance of each weight, with a row for each neuron."""
     groups = {"gd": uncertainties[:1], "erls": uncertainties.reshape(1, -1), "dekf": uncertainties}
     return {
         "change": np.zeros(uncertainties.size),
-        "groups": [least_squares.learner(group) for group in groups[rule]],
+        "groups": [least_squares.learner(group, headroom) for group in groups[rule]],
     }
 
 

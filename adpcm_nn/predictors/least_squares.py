@@ -20,24 +20,23 @@ from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import load, store, total, window, zeros
 from adpcm_nn.kernels.records import Fields, Record
 
-# Silence or a tone leaves directions unexcited, whose covariance forgetting would grow without
-# bound. It is paused while the trace is this many times its starting value.
-TRACE_GROWTH_LIMIT = 4.0
-
-
 # Inflation is moved into the matrix when it reaches this. A power of two, so no bits change.
 MOST_INFLATION = 2.0**16
 
 
-def learner(uncertainties: NDArray[np.float64]) -> Fields:
-    """A learner for weights that start with these variances."""
+def learner(uncertainties: NDArray[np.float64], headroom: float) -> Fields:
+    """A learner for weights that start with these variances.
+
+    Silence or a tone leaves directions unexcited, whose covariance forgetting would grow without
+    bound. So it is paused while the trace is `headroom` times its starting value.
+    """
     return {
         "matrix": np.diag(uncertainties),
         "diagonal": uncertainties,
         "gain": np.zeros(len(uncertainties)),
         "pending": np.zeros(len(uncertainties)),
         "inflation": 1.0,
-        "trace_limit": TRACE_GROWTH_LIMIT * math.fsum(uncertainties),
+        "trace_limit": headroom * math.fsum(uncertainties),
         "uncertainties": uncertainties,
     }
 

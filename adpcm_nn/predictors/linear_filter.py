@@ -16,7 +16,7 @@ LARGEST_WEIGHT = 64.0
 
 
 def linear_filter(
-    taps: int, uncertainty: float, first_weights: ArrayLike = SPEECH_WEIGHTS
+    taps: int, uncertainty: float, headroom: float, first_weights: ArrayLike = SPEECH_WEIGHTS
 ) -> Fields:
     """A filter with its inputs, newest first, and what least squares knows of its weights."""
     return {
@@ -24,7 +24,7 @@ def linear_filter(
         "history": np.zeros(taps),
         "prediction": 0.0,
         "spread": 0.0,
-        "learner": least_squares.learner(np.full(taps, uncertainty)),
+        "learner": least_squares.learner(np.full(taps, uncertainty), headroom),
     }
 
 

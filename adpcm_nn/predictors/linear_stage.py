@@ -6,7 +6,7 @@ from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import load, total
 from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.predictors import linear_filter
-from adpcm_nn.predictors.setups import UNIT
+from adpcm_nn.predictors.setups import HEADROOM, UNIT
 
 RULES = ("none", "lms", "nlms", "rls")
 NONE, LMS, NLMS, RLS = range(4)
@@ -35,7 +35,7 @@ def settings(
 def stage(taps: int, setup: str, bias: bool, first_weights: ArrayLike) -> Fields:
     """Fresh state. `first_weights` are for the codec; the papers start from zeros."""
     return linear_filter.linear_filter(
-        taps + bias, UNCERTAINTY[setup], first_weights if setup == "codec" else ()
+        taps + bias, UNCERTAINTY[setup], HEADROOM[setup], first_weights if setup == "codec" else ()
     )
 
 

@@ -111,7 +111,9 @@ class OnlineNetwork(Predictor):
         return {
             "network": recurrent.network(wiring, self.inputs, self._first_weights()),
             "learning": learning.learning_state(
-                self.learning, self.uncertainty * recurrent.input_mask(wiring, self.inputs)
+                self.learning,
+                self.uncertainty * recurrent.input_mask(wiring, self.inputs),
+                setups.HEADROOM[self.setup],
             ),
             "stage": linear_stage.stage(self.taps, self.setup, self.bias, (1.0,)),
             "variances": setups.variances(),

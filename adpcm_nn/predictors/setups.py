@@ -14,6 +14,8 @@ from adpcm_nn.predictors.base import option
 #: Maps 16-bit samples onto a range of width 1.
 UNIT = 2.0**-16
 SMALLEST_VARIANCE = 0.01
+#: How far least squares lets its covariance grow. The papers have no limit; this only keeps it finite.
+HEADROOM = {"codec": 30.0, "paper": 1e6}
 # The rates and the mix with the best segSNR for `rls` on training speech.
 FAST_RATE, SLOW_RATE, FAST_SHARE = 0.08, 0.02, 0.3
 

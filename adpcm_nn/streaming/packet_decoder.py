@@ -60,7 +60,7 @@ class PacketDecoder(PacketLink):
         """
         if data is None:
             return self._advance(None)
-        arrived = packet.unpack(bytes(data), self._seed, self.redundancy)
+        arrived = packet.unpack(bytes(data), self.seed, self.redundancy)
         if not arrived or (self._fixed_size and len(arrived.part.payload) != self._fixed_size):
             return _NOTHING
         ahead = self._distance(arrived)

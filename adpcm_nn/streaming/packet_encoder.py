@@ -45,7 +45,8 @@ class PacketLink:
             scheme.bits or 0,
         )
         words = (*shared, scheme.predictor, scheme.predictor.weights_hash().hex())
-        self._seed = zlib.crc32(" ".join(map(str, words)).encode())
+        #: Starts each packet's check, so that packets made with other settings fail it.
+        self.seed = zlib.crc32(" ".join(map(str, words)).encode())
 
 
 class PacketEncoder(PacketLink):
@@ -99,4 +100,4 @@ class PacketEncoder(PacketLink):
         )
         self._sequence = (self._sequence + 1) % packet.SEQUENCE_NUMBERS
         self._before, self._previous = samples.copy(), coded.part
-        return packet.pack(coded, self._seed)
+        return packet.pack(coded, self.seed)

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from adpcm_nn.evaluation import measures, summary
+from support import SPEECH, package
+
+TONE = 10_000 * np.sin(2 * np.pi * np.arange(1600) / 16)
+
+
+def test_an_error_of_a_tenth_is_20_db():
+    assert measures.snr_db(TONE, 0.9 * TONE) == pytest.approx(20)
+    assert measures.snr_db(
+        np.full(9, 32767, np.int16), np.full(9, -32767, np.int16)
+    ) == pytest.approx(-6.0206, abs=1e-4)
+
+
+def test_segsnr_averages_decibels_holds_them_to_a_range_and_skips_quiet_frames():
+    original = np.concatenate([TONE, TONE, TONE, TONE / 101])
+    decoded = np.concatenate([0.9 * TONE, TONE, -99 * TONE, 0 * TONE])
+    assert measures.segsnr_db(original, decoded, 8000) == pytest.approx((20 + 60 - 10) / 3)
+
+
+def test_pesq_and_stoi_reach_their_known_tops_and_fall_with_noise():
+    package("pesq"), package("pystoi")
+    noisy = SPEECH + np.random.default_rng(1).normal(0, SPEECH.std(), len(SPEECH))
+    assert measures.pesq(SPEECH, SPEECH, 8000) == pytest.approx(4.549, abs=0.001)
+    assert measures.pesq(SPEECH, SPEECH, 16000) == pytest.approx(4.644, abs=0.001)
+    assert measures.stoi(SPEECH, SPEECH, 8000) == pytest.approx(1)
+    assert measures.pesq(SPEECH, noisy, 8000) < 2 and measures.stoi(SPEECH, noisy, 8000) < 0.9
+    assert measures.stoi(SPEECH[:2000], SPEECH[:2000], 8000) is None
+
+
+def test_alignment_removes_a_delay():
+    assert np.array_equal(measures.aligned(SPEECH, np.pad(SPEECH, (52, 9)), 240), SPEECH)
+
+
+def test_confidence_intervals_use_students_t():
+    assert summary.half_interval([1, 2, 3]) == pytest.approx(4.303 / 3**0.5, rel=1e-3)
+    assert summary.half_interval([-1, 1] * 24) == pytest.approx(2.012 * (1 / 47) ** 0.5, rel=5e-3)
+    assert summary.half_interval([1]) is None
+
+
+def test_the_matching_bitrate_is_interpolated():
+    rows = [("g726@4bit", 32, 20, 20, 4), ("x@2bit", 16, 25, 10, 1), ("x@4bit", 32, 35, 50, 2)]
+    (match,) = summary.matches(
+        [dict(zip(("codec", "kbps", *summary.MATCHED), row, strict=True)) for row in rows]
+    )
+    assert match == {
+        "codec": "x",
+        "snr_db": {"kbps": 16, "at_most": True},
+        "segsnr_db": {"kbps": 20, "at_most": False},
+        "pesq": None,
+    }

@@ -1,0 +1,128 @@
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import numpy as np
+import pytest
+
+import adpcm_nn
+from adpcm_nn.evaluation.measures import snr_db
+from adpcm_nn.predictors.registry import parse_predictor
+from support import SPEECH, chunked, encode_and_reconstruct, round_trip
+
+LONG = np.resize(np.append(SPEECH, SPEECH // 9), 70 * 8000)
+
+
+def test_the_default_is_gru_at_two_bits_a_sample():
+    assert adpcm_nn.encode(SPEECH, 8000) == adpcm_nn.encode(
+        SPEECH, 8000, predictor="gru", bitrate=16
+    )
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [SPEECH / 32768, (SPEECH / 32768).astype(np.float32), SPEECH.astype(">i2"), SPEECH.tolist()],
+)
+def test_other_number_types_give_the_same_bytes(samples):
+    assert adpcm_nn.encode(samples, 8000) == adpcm_nn.encode(SPEECH, 8000)
+
+
+def test_floats_beyond_full_scale_are_clipped():
+    assert adpcm_nn.encode(SPEECH / 4000, 8000) == adpcm_nn.encode(
+        (SPEECH / 4000).clip(-1, 1), 8000
+    )
+
+
+@pytest.mark.parametrize("samplerate", [1, 11025, 48000])
+@pytest.mark.parametrize("channels", [2, 5])
+def test_the_rate_the_channels_and_the_length_come_back(samplerate, channels):
+    pcm = np.stack([np.roll(SPEECH, 999 * channel)[:20_001] for channel in range(channels)], axis=1)
+    decoded, rate = adpcm_nn.decode(adpcm_nn.encode(pcm, samplerate, bits=5))
+    assert (rate, decoded.shape, decoded.dtype) == (samplerate, pcm.shape, np.int16)
+    assert min(map(snr_db, pcm.T, decoded.T)) > 15
+
+
+@pytest.mark.parametrize("length", [0, 1, 7999, 8000, 8001, 16000])
+def test_the_exact_length_comes_back(length):
+    assert round_trip(SPEECH[:length]).shape == (length,)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"bits": 3}, {"key_interval": 0}, {"key_interval": 2.5}, {"key_interval": 0.1}],
+    ids=str,
+)
+def test_threads_and_chunks_do_not_change_a_long_stream(options):
+    stereo, options = (
+        np.stack([LONG, LONG[::-1]], axis=1),
+        {"predictor": "rls", "bitrate": None if "bits" in options else 32, **options},
+    )
+    data, reconstructed = encode_and_reconstruct(stereo, threads=1, **options)
+    encoder = adpcm_nn.Encoder(8000, threads=3, **options)
+    assert b"".join(map(encoder.encode, chunked(stereo, 1, 90_000))) + encoder.flush() == data
+    assert adpcm_nn.encode(stereo, 8000, threads=5, **options) == data
+    decoder = adpcm_nn.Decoder(threads=3)
+    pieces = [*map(decoder.decode, chunked(data, 2, 30_000)), decoder.flush()]
+    assert np.array_equal(np.concatenate([piece for piece in pieces if len(piece)]), reconstructed)
+
+
+def test_the_encoder_keeps_its_own_copy_of_a_chunk():
+    encoder, buffer, data = adpcm_nn.Encoder(8000), np.zeros(250, np.int16), b""
+    for chunk in SPEECH[:10_000].reshape(-1, 250):
+        buffer[:] = chunk
+        data += encoder.encode(buffer)
+    assert data + encoder.flush() == adpcm_nn.encode(SPEECH[:10_000], 8000)
+
+
+@pytest.mark.parametrize("key_interval", [0, 1, 2.5])
+@pytest.mark.parametrize(
+    ("start", "duration"), [(0, 0.5), (1, 1), (2.7, 0.01), (3.3, None), (4, 99), (99, 1), (1, 0)]
+)
+def test_a_part_equals_that_part_of_the_whole(key_interval, start, duration):
+    data, whole = encode_and_reconstruct(SPEECH, key_interval=key_interval)
+    expected = whole[round(start * 8000) :][: None if duration is None else round(duration * 8000)]
+    assert np.array_equal(adpcm_nn.decode(data, start=start, duration=duration)[0], expected)
+
+
+def test_the_container_costs_under_a_quarter_of_a_kilobit():
+    assert len(adpcm_nn.encode(SPEECH, 8000, bits=4)) * 8 / (len(SPEECH) / 8000) < 32_250
+
+
+def test_it_works_in_a_process_pool():
+    encode = partial(adpcm_nn.encode, samplerate=8000, predictor=parse_predictor("gru"), bits=3)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert pool.submit(encode, SPEECH).result() == encode(SPEECH)
+
+
+@pytest.mark.parametrize(
+    ("samples", "options", "words"),
+    [
+        ([0.0, np.nan], {}, "NaN"),
+        (SPEECH * 1.0, {}, "1 for full scale"),
+        (SPEECH.astype(np.int32) << 16, {}, "must be int16"),
+        (np.zeros(9, np.uint8), {}, "must be int16"),
+        (np.zeros((2, 8000)), {}, r"\(n, channels\)"),
+        (SPEECH, {"bits": 6}, "from 2 to 5"),
+        (SPEECH, {"bitrate": 16000}, "from 8 to 48 kbit/s"),
+        (SPEECH, {"bits": 4, "bitrate": 16}, "not both"),
+        (SPEECH, {"quantizer": "g726", "bitrate": 16}, "fixed rate"),
+        (SPEECH, {"quantizer": "learned", "predictor": "rls"}, "gives a scale"),
+        (SPEECH, {"quantizer": "g726", "effort": 1}, "effort"),
+        (SPEECH, {"predictor": "rls", "model": "x"}, "for the gru"),
+        (SPEECH, {"key_interval": -1}, "0 or more"),
+        (SPEECH, {"threads": 0}, "from 1"),
+    ],
+)
+def test_bad_input_is_refused_with_the_reason(samples, options, words):
+    with pytest.raises(adpcm_nn.CodecError, match=words):
+        adpcm_nn.encode(samples, 8000, **options)
+
+
+def test_a_stream_keeps_its_channels_and_ends_once():
+    encoder = adpcm_nn.Encoder(8000)
+    encoder.encode(SPEECH)
+    with pytest.raises(adpcm_nn.CodecError, match="this chunk has 2"):
+        encoder.encode(np.zeros((9, 2)))
+    encoder.flush()
+    with pytest.raises(adpcm_nn.CodecError, match="flushed"):
+        encoder.encode(SPEECH)

@@ -1,0 +1,67 @@
+"""What the tests share: the clips, the reference data, and ways to run the command."""
+
+import os
+import shutil
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import adpcm_nn
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+CLIP = ROOT / "samples" / "italian-male-8k.wav"
+SPEECH = soundfile.read(CLIP, dtype="int16")[0]
+SPEECH.flags.writeable = False
+PREDICTORS = ("gru", "prnn", "elman", "repn", "rls", "lms", "pole-zero")
+RATES = [{"bits": 2}, {"bits": 3}, {"bits": 4}, {"bits": 5}, {"bitrate": 16}]
+COMMAND = [sys.executable, "-m", "adpcm_nn"]
+
+
+def require(present, what):
+    """Skip for users who lack `what`; in CI nothing may be missing."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def shared(name):
+    require((SHARED / name).exists(), f"the reference data in ../shared/{name}")
+    return SHARED / name
+
+
+def program(name):
+    require(shutil.which(name), name)
+    return shutil.which(name)
+
+
+def package(name):
+    require(find_spec(name), f"the Python package {name}")
+
+
+def encode_and_reconstruct(pcm, samplerate=8000, **options):
+    """The stream, and what its encoder says that a decoder will give."""
+    encoder = adpcm_nn.Encoder(samplerate, **options)
+    data, most = encoder.encode(pcm), encoder.reconstructed
+    data += encoder.flush()
+    return data, np.concatenate([most, encoder.reconstructed]).reshape(np.shape(pcm))
+
+
+def round_trip(pcm, samplerate=8000, **options):
+    return adpcm_nn.decode(adpcm_nn.encode(pcm, samplerate, **options))[0]
+
+
+def chunked(whole, seed, largest=3000):
+    """`whole` cut at random, with some pieces empty and some of one item."""
+    random, start = np.random.default_rng(seed), 0
+    while start < len(whole):
+        size = int(random.choice([0, 1, random.integers(largest)]))
+        yield whole[start : start + size]
+        start += size
+
+
+def read(path):
+    return soundfile.read(path, dtype="int16")[0]

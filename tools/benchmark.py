@@ -1,0 +1,214 @@
+"""Time the API beside its peers, all in one run, on a folder of speech.
+
+    python tools/benchmark.py SPEECH_FOLDER [--docs docs]
+
+Needs libspandsp2, libopus0 and FFmpeg, and an otherwise idle machine. The contenders take turns,
+and each one's best turn counts.
+"""
+
+import argparse
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import adpcm_nn
+import spandsp
+from adpcm_nn import g726
+from adpcm_nn.codecs.pcm import Pcm
+from adpcm_nn.evaluation.opus import OpusLink
+from adpcm_nn.evaluation.peers import run_ffmpeg
+from adpcm_nn.evaluation.trial import timed
+from adpcm_nn.files.pcm_reader import read_audio
+from adpcm_nn.formats.folders import audio_files
+from doc_tables import Docs
+
+TURNS, PACKET = 5, 160
+#: Gives the seconds that one turn took.
+Turn = Callable[[], float]
+
+
+def clocked(function: Callable[..., Any], *arguments: Any, **options: Any) -> Turn:
+    return lambda: timed(partial(function, *arguments, **options))[1]
+
+
+def each_of(start: Callable[[], Callable[[Any], Any]], items: Any) -> Turn:
+    """A turn at giving `items`, one by one, to a fresh coder's method."""
+
+    def turn() -> float:
+        method = start()
+        return timed(lambda: [method(item) for item in items])[1]
+
+    return turn
+
+
+def race(turns: dict[Any, Turn], samples: int, count: int = TURNS) -> dict[Any, float]:
+    """Each one's best time, in nanoseconds a sample."""
+    best = np.min([[turn() for turn in turns.values()] for _ in range(count)], axis=0)
+    return dict(zip(turns, 1e9 * best / samples, strict=True))
+
+
+def ffmpeg_turn(data: bytes, reading: list[str], writing: list[str]) -> Turn:
+    """FFmpeg's processor time, less what it needs only to pass the input through."""
+    command = [*reading, "-i", "-"]
+    return lambda: (
+        run_ffmpeg(data, *command, *writing, "-f", "null")[1]
+        - run_ffmpeg(data, *command, "-c", "copy", "-f", "null")[1]
+    )
+
+
+def standard(speech: Pcm, docs: Docs) -> None:
+    speech, rows = np.tile(speech, 4), []
+    for bits in (2, 3, 4, 5):
+        data, size = g726.encode(speech, bits), ["-code_size", str(bits)]
+        times = race(
+            {
+                "ours encode": clocked(g726.encode, speech, bits),
+                "SpanDSP encode": clocked(spandsp.encode, speech, bits),
+                "FFmpeg encode": ffmpeg_turn(
+                    speech.tobytes(),
+                    ["-f", "s16le", "-ar", "8000"],
+                    ["-c", "g726", "-b:a", f"{8 * bits}k"],
+                ),
+                "ours decode": clocked(g726.decode, data, bits),
+                "SpanDSP decode": clocked(spandsp.decode, g726.encode(speech, bits, None), bits),
+                "FFmpeg decode": ffmpeg_turn(data, ["-f", "g726", *size], []),
+            },
+            len(speech),
+        )
+        for way in ("encode", "decode"):
+            ours, *peers = (times[f"{name} {way}"] for name in ("ours", "SpanDSP", "FFmpeg"))
+            rows.append(
+                [
+                    f"{8 * bits} kbit/s, {way}",
+                    *(f"{each:.1f}" for each in (ours, *peers)),
+                    f"{min(peers) / ours:.2f}",
+                ]
+            )
+    docs.table("speed-g726", ["ns a sample", "Ours", "SpanDSP", "FFmpeg", "Our lead, times"], rows)
+
+
+def codecs(speech: Pcm, docs: Docs) -> None:
+    blocks = speech.reshape(-1, PACKET)
+    opus = partial(OpusLink, 8000, 20, 16)
+    turns: dict[Any, Turn] = {
+        ("SpanDSP G.726, 4 bits", 0): clocked(spandsp.encode, speech),
+        ("SpanDSP G.726, 4 bits", 1): clocked(spandsp.decode, spandsp.encode(speech)),
+        ("libopus, 16 kbit/s", 0): each_of(lambda: opus().send, blocks),
+        ("libopus, 16 kbit/s", 1): each_of(lambda: opus().receive, list(map(opus().send, blocks))),
+    }
+    cases: dict[str, tuple[Pcm, Any]] = {
+        "`gru`, 16 kbit/s": (speech, {}),
+        "`gru`, 16 kbit/s, on silence": (0 * speech, {}),
+        **{
+            f"`{name}`, 4 bits": (speech, {"predictor": name, "bits": 4})
+            for name in ("gru", "prnn", "elman", "repn", "rls", "lms", "pole-zero")
+        },
+        **{
+            f"`gru`, 2 bits, effort {effort}": (speech, {"bits": 2, "effort": effort})
+            for effort in (1, 3)
+        },
+    }
+    for label, (pcm, options) in cases.items():
+        turns[label, 0] = clocked(adpcm_nn.encode, pcm, 8000, threads=1, **options)
+        turns[label, 1] = clocked(adpcm_nn.decode, adpcm_nn.encode(pcm, 8000, **options), threads=1)
+    times, rows = race(turns, len(speech)), []
+    for label in dict.fromkeys(label for label, _ in turns):
+        encode, decode = times[label, 0], times[label, 1]
+        ratios = (
+            encode / times[peer, 0] for peer in ("SpanDSP G.726, 4 bits", "libopus, 16 kbit/s")
+        )
+        rows.append(
+            [
+                label,
+                f"{encode:.0f}",
+                f"{decode:.0f}",
+                f"{125_000 / encode:.0f}",
+                *(f"{ratio:.2f}" for ratio in ratios),
+            ]
+        )
+    headings = [
+        "Codec",
+        "Encode, ns",
+        "Decode, ns",
+        "Encode, times real time",
+        "Encode time over SpanDSP's",
+        "over libopus's",
+    ]
+    docs.table("speed-codecs", headings, rows)
+
+
+def interfaces(speech: Pcm, docs: Docs) -> None:
+    blocks, second = speech.reshape(-1, PACKET), speech[8000:16000]
+    stream, data, short = (
+        adpcm_nn.encode(speech, 8000),
+        g726.encode(speech),
+        adpcm_nn.encode(second, 8000),
+    )
+    packets = list(map(adpcm_nn.PacketEncoder(8000).encode, blocks))
+    clips = len(speech) // len(second)
+
+    def pieces(whole: bytes) -> list[bytes]:
+        size = len(whole) // len(blocks)
+        return [whole[start : start + size] for start in range(0, len(whole), size)]
+
+    turns = {
+        "`encode` / `decode`, one call": (clocked(adpcm_nn.encode, speech, 8000, threads=1), clocked(adpcm_nn.decode, stream, threads=1)),
+        "the same, a call for each 1 s clip": (
+            each_of(lambda: partial(adpcm_nn.encode, samplerate=8000), [second] * clips), each_of(lambda: adpcm_nn.decode, [short] * clips),
+        ),
+        "`Encoder` / `Decoder`, 20 ms a call": (
+            each_of(lambda: adpcm_nn.Encoder(8000).encode, blocks), each_of(lambda: adpcm_nn.Decoder().decode, pieces(stream)),
+        ),
+        "`PacketEncoder` / `PacketDecoder`": (
+            each_of(lambda: adpcm_nn.PacketEncoder(8000).encode, blocks), each_of(lambda: adpcm_nn.PacketDecoder(8000).decode, packets),
+        ),
+        "`g726.encode` / `g726.decode`, one call": (clocked(g726.encode, speech), clocked(g726.decode, data)),
+        "`g726.Encoder` / `g726.Decoder`, 20 ms a call": (
+            each_of(lambda: g726.Encoder().encode, blocks), each_of(lambda: g726.Decoder().decode, pieces(data)),
+        ),
+    }  # fmt: skip
+    times = race(
+        {(label, way): pair[way] for label, pair in turns.items() for way in (0, 1)}, len(speech)
+    )
+    rows = [
+        [label, *(f"{times[label, way] * PACKET / 1000:.1f}" for way in (0, 1))] for label in turns
+    ]
+    docs.table("speed-interfaces", ["µs for 20 ms of audio", "Encode", "Decode"], rows)
+
+
+def cores(speech: Pcm, docs: Docs) -> None:
+    long, count, rows = np.resize(speech, 8000 * 3600), os.cpu_count() or 1, []
+    for name in ("gru", "prnn"):
+        stream = adpcm_nn.encode(long, 8000, predictor=name)
+        turns: dict[Any, Turn] = {
+            (0, n): clocked(adpcm_nn.encode, long, 8000, predictor=name, threads=n)
+            for n in (1, count)
+        }
+        turns |= {(1, n): clocked(adpcm_nn.decode, stream, threads=n) for n in (1, count)}
+        times = race(turns, len(long), 2)
+        rows.append([f"`{name}`", *(f"{times[way, 1] / times[way, count]:.2f}" for way in (0, 1))])
+    docs.table(
+        "speed-cores", [f"Speed-up from {count} cores, on an hour", "Encode", "Decode"], rows
+    )
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (standard, codecs, interfaces, cores)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("--only", choices=parts)
+    Docs.add_argument(parser)
+    arguments = parser.parse_args()
+    speech = np.concatenate([read_audio(path, 8000)[0] for path in audio_files([arguments.speech])])
+    for name in [arguments.only] if arguments.only else parts:
+        parts[name](np.resize(speech, 300 * 8000), Docs(arguments.docs))
+
+
+if __name__ == "__main__":
+    main()

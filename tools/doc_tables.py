@@ -1,0 +1,47 @@
+"""Prints the tools' results as Markdown, and puts them into the docs."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+
+class Docs:
+    """With a `folder`, each table replaces the one after its marker in the pages or the README.
+
+    A marker is a line such as `<!-- table: papers-gains -->`. With no folder, figures go to `out/`.
+    """
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+
+    @staticmethod
+    def add_argument(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "--docs", type=Path, metavar="FOLDER", help="also rewrite the tables and figures there"
+        )
+
+    def table(self, name: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        text = "".join(
+            f"| {' | '.join(row)} |\n" for row in (headings, ["---"] * len(headings), *rows)
+        )
+        print(f"\n{name}\n\n{text}", flush=True)
+        marked = re.compile(rf"(<!-- table: {name} -->\n)(?:\|.*\n)*")
+        for page in (
+            [*self._folder.glob("*.md"), *self._folder.parent.glob("README.md")]
+            if self._folder
+            else []
+        ):
+            if marked.search(old := page.read_text("utf-8")):
+                page.write_text(marked.sub(lambda match: match[1] + text, old), "utf-8")
+
+    def path(self, name: str) -> Path:
+        """Where to write a picture or a clip."""
+        path = (self._folder or Path("out")) / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        print(f"writing {path}", flush=True)
+        return path
+
+    def figure(self, name: str, figure: Any) -> None:
+        figure.savefig(self.path(f"figures/{name}"))

@@ -1,0 +1,152 @@
+"""Feed mangled input to our parsers, with numba's bounds checks on.
+
+    python tools/fuzz.py [--rounds N] [--seed N]
+
+Anything but a result or a CodecError is a fault. Half of the inputs get their checksums mended
+after the mangling, so that it reaches the code behind them.
+"""
+
+import argparse
+import contextlib
+import os
+import resource
+import signal
+import tempfile
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+from numpy.random import Generator
+
+import adpcm_nn
+from adpcm_nn.evaluation.probe_signals import vowels
+from adpcm_nn.files.decoding import Request, decode_file
+from adpcm_nn.files.description import describe
+from adpcm_nn.files.g726_reader import NO_OVERRIDES
+from adpcm_nn.formats import g726_headers, packet
+from adpcm_nn.formats.adnn_scanner import Scanner
+from adpcm_nn.predictors.gru_model import Model, shipped_model
+from adpcm_nn.streaming.settings import Options
+
+SPEECH = vowels(0.2)
+MODES: list[Options] = [
+    {},
+    {"bits": 3},
+    {"predictor": "prnn", "bitrate": 48},
+    {"predictor": "pole-zero", "quantizer": "g726"},
+]
+MEMORY_CAP_BYTES, PATIENCE_S = 3 << 30, 60
+
+
+def mangled(random: Generator, data: bytes, within: int | None = None) -> bytes:
+    """`data` with a few runs of bytes replaced, removed or added, perhaps only near its start."""
+    result = bytearray(data)
+    for _ in range(random.integers(1, 5)):
+        start, size = (
+            random.integers(min(within or len(result), len(result)) + 1),
+            random.choice([1, 1, 2, 4, 99]),
+        )
+        filling = (random.bytes(size), b"\xff" * size, bytes(size))[random.integers(3)]
+        result[start : start + size * (random.random() < 0.9)] = filling * (random.random() < 0.9)
+    return bytes(result[: random.integers(len(result) + 1)] if random.random() < 0.1 else result)
+
+
+def adnn(random: Generator, folder: Path) -> None:
+    data = adpcm_nn.encode(SPEECH, 8000, key_interval=0.05, **MODES[random.integers(len(MODES))])
+    if random.random() < 0.5:
+        data = mangled(random, data, random.choice([40, len(data)]))
+    else:
+        scanner = Scanner()
+        frames = [
+            frame._replace(payloads=[mangled(random, *frame.payloads)], levels=[*random.bytes(1)])
+            for frame in scanner.scan(data)
+        ]
+        assert scanner.header
+        header = scanner.header
+        if random.random() < 0.5:
+            field = random.choice(["samplerate", "channels", "frame_samples", "frames_per_key"])
+            header = replace(
+                header, **{field: int(2 ** random.uniform(-1, random.choice([12, 50])))}
+            )  # type: ignore[arg-type]
+        data = header.pack() + b"".join(map(header.pack_frame, frames))
+    adpcm_nn.decode(data, conceal=random.random() < 0.8, start=random.choice([0, 0.07]))
+
+
+def packets(random: Generator, folder: Path) -> None:
+    options, redundancy = MODES[random.integers(len(MODES))], random.random() < 0.5
+    encoder = adpcm_nn.PacketEncoder(8000, redundancy=redundancy, **options)
+    decoder = adpcm_nn.PacketDecoder(8000, redundancy=redundancy, **options)
+    for number, block in enumerate(SPEECH.reshape(-1, 160)):
+        data = encoder.encode(block)
+        part = packet.Part(
+            packet.coarse_level(int(random.integers(99))),
+            random.bytes(len(data) // (1 + redundancy) - 2),
+        )
+        forged = packet.pack(
+            packet.Packet(number, part, part if redundancy else None), encoder.seed
+        )
+        try:
+            decoder.decode((data, None, mangled(random, data), forged)[random.integers(4)])
+        except adpcm_nn.CodecError as error:
+            raise AssertionError("a packet decoder must never raise") from error
+
+
+def g726_files(random: Generator, folder: Path) -> None:
+    container, bits = str(random.choice(["wav", "au", "g726"])), int(random.integers(3, 6))
+    header = g726_headers.pack_header(container, bits, "standard", len(SPEECH))
+    (path := folder / f"in.{container}").write_bytes(
+        mangled(random, header + adpcm_nn.g726.encode(SPEECH, bits), 100)
+    )
+    with contextlib.suppress(adpcm_nn.CodecError):
+        describe(path, NO_OVERRIDES)
+    decode_file(path, folder / "out.wav", Request(), True, lambda done, total: None)
+
+
+def weights(random: Generator, folder: Path) -> None:
+    body = mangled(random, shipped_model().data[:-4], random.choice([400, 1 << 20]))
+    model = Model(
+        body + (zlib.crc32(body).to_bytes(4, "little") if random.random() < 0.8 else bytes(4))
+    )
+    (path := folder / "fuzzed.model").write_bytes(model.data)
+    try:
+        adpcm_nn.decode(adpcm_nn.encode(SPEECH, 8000, model=path), model=path)
+    except adpcm_nn.CodecError as error:
+        raise AssertionError("a model that loads must stay in lockstep") from error
+
+
+TARGETS: list[Callable[[Generator, Path], None]] = [adnn, packets, g726_files, weights]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--rounds", type=int, default=5000)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
+    with tempfile.TemporaryDirectory() as folder:
+        for target in TARGETS:
+            refused = 0
+            for seed in range(arguments.seed, arguments.seed + arguments.rounds):
+                signal.alarm(PATIENCE_S)  # A hang ends the process.
+                try:
+                    target(np.random.default_rng(seed), Path(folder))
+                except adpcm_nn.CodecError:
+                    refused += 1
+                except Exception as error:
+                    error.add_note(f"in {target.__name__}, with --seed {seed} --rounds 1")
+                    raise
+            print(
+                f"{target.__name__}: {arguments.rounds} inputs, {refused} refused, no fault",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

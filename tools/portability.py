@@ -1,0 +1,63 @@
+"""Check that other processors, settings and numba releases decode to the same bits as this one.
+
+    python tools/portability.py SPEECH_FOLDER [--arm64 COMMAND] [--docs docs]
+
+It decodes the golden streams, and ten minutes of speech coded here with no key frames. COMMAND
+runs a Python script on arm64 with numba installed, natively or under qemu-user.
+"""
+
+import argparse
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import golden
+from doc_tables import Docs
+
+OLDEST = ("numba==0.60.0", "numpy==1.26.0")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("--arm64", type=shlex.split, metavar="COMMAND")
+    Docs.add_argument(parser)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        speech, old = Path(name, "speech"), Path(name, "old")
+        golden.add(speech, arguments.speech)
+        subprocess.run([sys.executable, "-m", "venv", old], check=True)
+        subprocess.run([old / "bin" / "pip", "install", "-q", *OLDEST], check=True)
+        here = [sys.executable]
+        runs: dict[str, tuple[list[str], list[str], dict[str, str]]] = {
+            "this processor": (here, [], {}),
+            "`NUMBA_CPU_NAME=generic`": (here, [], {"NUMBA_CPU_NAME": "generic"}),
+            "flush-to-zero on": (here, ["--flush-to-zero"], {}),
+            " with ".join(OLDEST).replace("==", " "): ([str(old / "bin" / "python")], [], {}),
+        }
+        if arguments.arm64:
+            runs["arm64"] = (arguments.arm64, [], {})
+        rows = []
+        for label, (python, flags, variables) in runs.items():
+            commands = (
+                [*python, golden.__file__, "check", str(folder), *flags]
+                for folder in (golden.FOLDER, speech)
+            )
+            statuses = [
+                subprocess.run(command, env=os.environ | variables).returncode
+                for command in commands
+            ]
+            rows.append([label, *("**differs**" if status else "identical" for status in statuses)])
+    Docs(arguments.docs).table(
+        "portability", ["Decoded on", "Golden streams", "Ten minutes of speech"], rows
+    )
+    raise SystemExit(any("**differs**" in row for row in rows))
+
+
+if __name__ == "__main__":
+    main()
