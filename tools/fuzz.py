@@ -73,7 +73,7 @@ def adnn(random: Generator, folder: Path) -> None:
             header = replace(
                 header, **{field: int(2 ** random.uniform(-1, random.choice([12, 50])))}
             )  # type: ignore[arg-type]
-        data = header.pack() + b"".join(map(header.pack_frame, frames))
+        data = header.pack() + b"".join(map(header.pack_frame, frames)) + header.pack_end(len(SPEECH)) if header.frame_samples else header.pack()
     adpcm_nn.decode(data, conceal=random.random() < 0.8, start=random.choice([0, 0.07]))
 
 

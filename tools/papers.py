@@ -26,8 +26,8 @@ from doc_tables import Docs
 SIGNAL_SAMPLES = 10_000
 FORGETTING = (0.97, 0.98, 0.99, 0.995, 0.998, 1.0)
 LMS_RATES = (0.03, 0.1, 0.2, 0.35, 0.5)
-GD_RATES = (0.01, 0.1, 0.3, 1.0, 3.0)
-UNCERTAINTIES = (10, 1000, 100_000)
+GD_RATES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+UNCERTAINTIES = (0.1, 1, 10, 100, 1000)
 
 # The settings that the papers give.
 LINEAR = "setup=paper,taps=12"

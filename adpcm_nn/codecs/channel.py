@@ -1,5 +1,7 @@
 """One channel's encoder and decoder: the records for a scheme, and its compiled loop."""
 
+import bisect
+import math
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
@@ -31,13 +33,13 @@ _NO_SAMPLES = np.zeros(0, np.int16)
 _building = threading.Lock()
 
 
-def key_level(before: Pcm) -> int:
-    """The level for a key frame that follows the samples `before`."""
+def key_level(before: Pcm, first: int = 0) -> int:
+    """The level for a key frame after the samples `before`, or if there are none, at sample `first`."""
     recent = before[-LEVEL_SAMPLES:].astype(np.int64)
     if not len(recent):
-        return OPENING_LEVEL
-    rms = np.sqrt(recent @ recent / len(recent))
-    return min(int(np.searchsorted(LEVELS, rms)), len(LEVELS) - 1)
+        return max(OPENING_LEVEL, key_level(np.array([first], np.int16)))
+    rms = math.sqrt(recent @ recent / len(recent))
+    return min(bisect.bisect_left(LEVELS, rms), len(LEVELS) - 1)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from adpcm_nn.codecs.pcm import Pcm
 from adpcm_nn.errors import DamageError
-from adpcm_nn.evaluation.gain import OpenLoop
+from adpcm_nn.evaluation.gain import OpenLoop, prediction_gain
 from adpcm_nn.evaluation.measures import segsnr_db
 from adpcm_nn.evaluation.probe_signals import SAMPLERATE, ordeals, vowels
 from adpcm_nn.kernels.records import make_records
@@ -89,6 +89,12 @@ def _portability(predictor: Predictor) -> Finding:
     return Finding("portability", not used, detail)
 
 
+def _usefulness(predictor: Predictor, speech: Pcm) -> Finding:
+    """One that has diverged from the start would pass for stable, since it cannot get worse."""
+    gain_db = prediction_gain(speech, SAMPLERATE, predictor=predictor)
+    return Finding("prediction", gain_db > -1, f"the open-loop gain on speech is {gain_db:.1f} dB")
+
+
 def _stability(predictor: Predictor, speech: Pcm, seconds: float) -> Iterator[Finding]:
     def settled_segsnr_db(before: Pcm) -> float:
         decoded = _code(predictor, np.append(before, speech))[1][len(before) :]
@@ -121,5 +127,6 @@ def check_predictor(
         _causality(chosen, speech),
         _lockstep(chosen, speech),
         _portability(chosen),
+        _usefulness(chosen, speech),
         *_stability(chosen, speech, seconds),
     ]

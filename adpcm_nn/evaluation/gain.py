@@ -56,16 +56,24 @@ class OpenLoop:
         self.run([])
         return llvm_code(self._loop)
 
-    def pretrain(self, samples: Array, epochs: int, averaged: bool) -> None:
-        """Train a network epochwise: add up an epoch's changes, and apply them at its end."""
-        weights = self.state["network"]["weights"].copy()
-        for _ in range(epochs):
-            self.state["epochwise"] = True
+    def pretrain(self, samples: Array, epochs: int) -> None:
+        """Train a network epochwise: add up an epoch's changes, and apply them at its end.
+
+        The sum of 300 steps can overshoot. An epoch that leaves the network's error higher is
+        therefore undone, and later ones take half as much of their sum.
+        """
+        best = weights = self.state["network"]["weights"].copy()
+        lowest, share, change = math.inf, 1.0, 0 * best
+        for _ in range(epochs + 1):
+            self.state["epochwise"], self.state["network"]["weights"] = True, weights
             self.run(samples)
-            change = self.state["learning"]["change"] / (len(samples) if averaged else 1)
-            weights = np.nan_to_num(weights + change).clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
+            if (cost := float(self.state["cost"][0])) < lowest:
+                best, lowest, change = weights, cost, self.state["learning"]["change"].copy()
+            else:
+                share /= 2
+            weights = (best + share * change).clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
             self.restart()
-            self.state["network"]["weights"] = weights
+        self.state["network"]["weights"] = best
 
 
 @lru_cache(maxsize=64)
@@ -129,11 +137,7 @@ def prediction_gain(
     gains = []
     for seed in range(chosen.seed, chosen.seed + seeds):
         loop = OpenLoop(dataclasses.replace(chosen, seed=seed), samplerate)
-        if (
-            pretrain
-        ):  # Three hundred gradient steps added up would overshoot, so their mean is taken.
-            loop.pretrain(
-                samples[:PRETRAINING_SAMPLES], EPOCHS[chosen.learning], chosen.learning == "gd"
-            )
+        if pretrain:
+            loop.pretrain(samples[:PRETRAINING_SAMPLES], EPOCHS[chosen.learning])
         gains.append(gain_db(samples, loop.run(samples)))
     return float(np.mean(gains))

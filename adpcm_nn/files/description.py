@@ -22,7 +22,7 @@ def _describe_adnn(source: Source) -> dict[str, Any]:
     scanner, frames = scan(source)
     header, faults = scanner.header, scanner.faults
     assert header is not None
-    expected = scanner.length // header.frame_samples + scanner.ended
+    expected = -(-scanner.length // header.frame_samples)
     if frames < expected:
         faults.append(f"{expected - frames} of {expected} frames are damaged or missing")
     if not scanner.ended:

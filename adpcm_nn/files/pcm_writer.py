@@ -1,11 +1,11 @@
 """Writes 16-bit audio in any format that soundfile can, or as WAV to a pipe."""
 
-import os
 import shutil
 import struct
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import soundfile
 
@@ -17,6 +17,31 @@ from adpcm_nn.formats import riff
 _ALIASES = {"": "WAV", "WAVE": "WAV", "AIF": "AIFF", "SND": "AU", "PCM": "RAW"}
 # Beyond this a WAV file's sizes overflow, and it has to be RF64.
 _MOST_WAVE_BYTES = riff.UNKNOWN_SIZE - 1024
+
+
+class _WatchedFile:
+    """Keeps a failure to write for later. libsndfile overlooks one as it closes a FLAC file."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.tell = file, file.tell
+        self._failure: OSError | None = None
+
+    def _attempt(self, action: Callable[..., object], *arguments: Any) -> None:
+        try:
+            action(*arguments)
+        except OSError as error:
+            self._failure = error
+
+    def write(self, data: bytes) -> int:
+        self._attempt(self._file.write, data)
+        return len(data)
+
+    def seek(self, offset: int, whence: int = 0) -> None:
+        self._attempt(self._file.seek, offset, whence)
+
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure
 
 
 def format_for(name: str | Path) -> str:
@@ -60,20 +85,14 @@ def write_audio(file: BinaryIO, audio: Audio, format_name: str) -> int:
             spool.seek(0)
             shutil.copyfileobj(spool, file)
         return written
+    watched = _WatchedFile(file)
     try:
-        descriptor = os.dup(file.fileno())
-        with soundfile.SoundFile(
-            descriptor, "w", audio.samplerate, audio.channels, "PCM_16", format=format_name
-        ) as sound:
+        with soundfile.SoundFile(watched, "w", audio.samplerate, audio.channels, "PCM_16", format=format_name) as sound:
             for block in audio.blocks:
                 sound.write(block)
+                watched.check()
             written = int(sound.frames)
-    except (
-        soundfile.LibsndfileError,
-        AssertionError,
-    ) as error:  # soundfile asserts on a short write.
-        reason = getattr(error, "error_string", "the disk may be full")
-        raise CodecError(
-            f"cannot write this audio as {format_name} ({reason.rstrip('.')})"
-        ) from None
+    except soundfile.LibsndfileError as error:
+        raise CodecError(f"cannot write this audio as {format_name} ({error.error_string.rstrip('.')})") from None
+    watched.check()
     return written

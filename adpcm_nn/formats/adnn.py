@@ -14,6 +14,7 @@ from adpcm_nn.formats.fields import FieldReader, NeedMore, number, sized
 MAGIC = b"ADNN"
 VERSION = 1
 SYNC = b"\xad\xf5"
+FULL, SHORT, END = range(3)
 QUANTIZER_NUMBERS = ("envelope", "learned", "g726")
 
 HIGHEST_SAMPLERATE = 4_000_000
@@ -26,7 +27,11 @@ SHORTEST_FRAME = 10
 
 
 class Frame(NamedTuple):
-    """`length` samples of each channel. Only the last frame is short, and it may be empty."""
+    """`length` samples of each channel. Only the last frame is short.
+
+    The end record is a frame with no payloads. It repeats the number and the length of that
+    short frame, which may be 0, so that damage to it does not cost the stream its length.
+    """
 
     number: int
     length: int
@@ -86,32 +91,29 @@ class Header:
         return self._fields + self._checksum()
 
     def pack_frame(self, frame: Frame) -> bytes:
-        last = frame.length < self.frame_samples
-        levels = bytes(level for level in frame.levels if level is not None)
-        body = (
-            frame.audio_check
-            + levels
-            + b"".join(map(sized, frame.payloads[:-1]))
-            + frame.payloads[-1]
-        )
-        packed = (
-            SYNC
-            + number(2 * frame.number + last)
-            + (number(frame.length) if last else b"")
-            + sized(body)
-        )
+        kind = END if not frame.payloads else SHORT if frame.length < self.frame_samples else FULL
+        packed = SYNC + number(3 * frame.number + kind) + (number(frame.length) if kind != FULL else b"")
+        if kind != END:
+            levels = bytes(level for level in frame.levels if level is not None)
+            packed += sized(frame.audio_check + levels + b"".join(map(sized, frame.payloads[:-1])) + frame.payloads[-1])
         return packed + self._checksum(packed)
+
+    def pack_end(self, length: int) -> bytes:
+        """The end record of a stream with `length` samples in each channel."""
+        return self.pack_frame(Frame(*divmod(length, self.frame_samples), b"", [], []))
 
     def read_frame(self, reader: FieldReader) -> Frame:
         """The frame at the reader's position. Raises FormatError if there is no sound one."""
         start = reader.position
         if reader.take(len(SYNC)) != SYNC:
             raise FormatError("no frame starts here")
-        frame_number, last = divmod(reader.number(), 2)
-        length = reader.number(self.frame_samples - 1) if last else self.frame_samples
-        body = FieldReader(reader.sized((8 * length + 16) * self.channels))
+        frame_number, kind = divmod(reader.number(), 3)
+        length = self.frame_samples if kind == FULL else reader.number(self.frame_samples - 1)
+        body = FieldReader(b"" if kind == END else reader.sized((8 * length + 16) * self.channels))
         if self._checksum(reader.data[start : reader.position]) != reader.take(4):
             raise FormatError("a frame fails its checksum")
+        if kind == END:
+            return Frame(frame_number, length, b"", [], [])
         try:
             check = body.take(2)
             levels = (

@@ -18,7 +18,7 @@ class Scanner:
 
     def __init__(self) -> None:
         self.header: Header | None = None
-        #: Whether the stream's last frame has been seen.
+        #: Whether the stream's end record has been seen.
         self.ended = False
         #: The samples of each channel up to the end of the latest frame.
         self.length = 0
@@ -26,7 +26,7 @@ class Scanner:
         #: What was wrong with the stream, other than frames that are missing.
         self.faults: list[str] = []
         self._buffer = bytearray()
-        self._position = self._skipped = self._wasted = self._next_number = 0
+        self._position = self._skipped = self._wasted = 0
 
     def scan(self, data: bytes, *, final: bool = False) -> Iterator[Frame]:
         """The frames that `data` completes, with rising numbers. `final` says that no more comes."""
@@ -36,7 +36,8 @@ class Scanner:
         self.bytes_read += len(data)
         header = self.header = self.header or self._read_header(final)
         while header and not self.ended and (frame := self._read_frame(header, final)):
-            yield frame
+            if frame.payloads:
+                yield frame
         if self.ended and self._position < len(self._buffer):
             self._position = len(self._buffer)
             self._note("more data follows the end of the stream")
@@ -70,17 +71,9 @@ class Scanner:
             reader = FieldReader(self._buffer, self._position)
             try:
                 frame = header.read_frame(reader)
-                missing = frame.number - self._next_number
-                if 0 <= missing <= self._skipped // adnn.SHORTEST_FRAME + MOST_VANISHED_FRAMES:
-                    if self._skipped and not missing:
-                        self._note("stray bytes lie between frames")
-                    self._position, self._skipped, self._next_number = (
-                        reader.position,
-                        0,
-                        frame.number + 1,
-                    )
+                if self._follows(header, frame):
+                    self._position, self._skipped, self.ended = reader.position, 0, not frame.payloads
                     self.length = frame.number * header.frame_samples + frame.length
-                    self.ended = frame.length < header.frame_samples
                     return frame
             except NeedMore:
                 if not final:
@@ -89,6 +82,14 @@ class Scanner:
                 pass
             self._skip(reader.position - self._position)
         return None
+
+    def _follows(self, header: Header, frame: Frame) -> bool:
+        """Whether the frame can come after those so far, perhaps with some missing in between."""
+        place = frame.number * header.frame_samples + (0 if frame.payloads else frame.length)
+        if self._skipped and place == self.length:
+            self._note("stray bytes lie between frames")
+        most_missing = self._skipped // adnn.SHORTEST_FRAME + MOST_VANISHED_FRAMES
+        return 0 <= place - self.length <= most_missing * header.frame_samples
 
     def _skip(self, examined: int) -> None:
         """Move to the next place where a frame may start."""

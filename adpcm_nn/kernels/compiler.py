@@ -1,24 +1,19 @@
-"""Turns Python functions into machine code, and keeps that code on disk between runs."""
+"""Turns Python functions into machine code."""
 
 import contextlib
-import logging
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numba
-from numba.core import config
-from numba.core.caching import FunctionCache
 from numba.core.errors import NumbaError
 from numba.extending import register_jitable
 
 from adpcm_nn.errors import OptionError
+from adpcm_nn.kernels import disk_cache
 from adpcm_nn.kernels.fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-#: Says at level INFO when a function has to be compiled, which takes seconds.
-log = logging.getLogger("adpcm_nn.compiler")
 
 # Division follows IEEE 754 with no check for zero. There is never fast-math: see docs/format.md.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -39,39 +34,16 @@ def kernel(function: Function, *, allocates: bool = False) -> Function:
     return function
 
 
-class _DiskCache(FunctionCache):
-    """A cache keyed by the function's fingerprint, in which damage counts as a miss."""
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return signature, codegen.magic_tuple()
-
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        try:
-            found = super().load_overload(signature, target_context)
-        except Exception:  # Unpickling a damaged file can raise anything.
-            found = None
-            with contextlib.suppress(OSError):
-                self.flush()
-        if found is None:
-            log.info("compiling for this machine; later runs reuse the result")
-        return found
-
-    def save_overload(self, signature: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):  # A full disk only costs the next run its time.
-            super().save_overload(signature, data)
-
-
 def compiled(function: Function, *layouts: Any, nogil: bool = True) -> Function:
     """Make `function` an entry point: compiled at its first call, and cached on disk.
 
     `layouts` are the dtypes of the records that it will be given. An audio callback wants
     `nogil=False`, because getting the GIL back from a busy thread takes milliseconds.
     """
-    identity = fingerprint(function, layouts, nogil, bool(config.BOUNDSCHECK))
+    identity = fingerprint(function, layouts, nogil, disk_cache.target())
     function.__qualname__ = f"{function.__name__}_{identity}"
     dispatcher: Any = numba.jit(nopython=True, nogil=nogil, _nrt=False, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in every run.
-        dispatcher._cache = _DiskCache(function)
+    dispatcher._cache = disk_cache.cache_for(function)
     entry_point: Function = dispatcher
     return entry_point
 
@@ -88,6 +60,8 @@ def explaining_failures(subject: object) -> Iterator[None]:
     """Turn numba's pages about code that it cannot compile into one line, with them as the cause."""
     try:
         yield
+    except KeyError as error:  # How numba says that a record has no such field.
+        raise OptionError(f"{subject} does not compile: there is no field {error}") from error
     except NumbaError as error:
         text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
         reasons = [

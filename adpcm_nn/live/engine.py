@@ -64,15 +64,15 @@ class Engine:
         )
 
     def _hand_over(self, samples: Pcm, played: Pcm) -> Pcm:
-        """A new choice runs unheard for one block, to settle, and is faded in over the next."""
+        """A new choice runs unheard for one block, to learn the level, and is faded in over the next."""
         if incoming := self._incoming:
+            incoming.link.resume()
             arriving = incoming.link.receive(incoming.link.send(samples))
             self._playing, self._incoming = incoming, None
             return np.asarray(
                 played + self._fade_in * (arriving - played.astype(np.float64)), np.int16
             )
         if (wanted := self._switchboard.current) is not self._playing:
-            wanted.link.resume()
             wanted.link.receive(wanted.link.send(samples))
             self._incoming = wanted
         return played

@@ -68,6 +68,7 @@ class Predictor(Part):
         words = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
         try:
             value = words[str(given).lower()] if kind is bool else kind(str(given))
+            value = value.lower() if among and kind is str and value not in among else value
             if (not within or within[0] <= value <= within[1]) and (not among or value in among):
                 return value
         except (KeyError, ValueError):

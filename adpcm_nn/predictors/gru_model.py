@@ -71,7 +71,7 @@ class Model:
         """The model with its weights rounded to the network's fixed point."""
         values = np.concatenate([weights[name].ravel() for name in weight_shapes(design)])
         fixed = np.round(values.clip(-LARGEST, LARGEST) * ONE).astype("<i2")
-        body = MAGIC + json.dumps(design).encode() + b"\n" + fixed.tobytes()
+        body = MAGIC + json.dumps(design, sort_keys=True).encode() + b"\n" + fixed.tobytes()
         return cls(body + zlib.crc32(body).to_bytes(4, "little"))
 
     @classmethod

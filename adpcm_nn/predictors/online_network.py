@@ -120,8 +120,9 @@ class OnlineNetwork(Predictor):
             "peak": 0.0,
             "gain": setups.UNIT,
             "prediction": 0.0,
-            # Pretraining sets this to hold the weights still while their changes add up.
+            # Pretraining sets this to hold the weights still while their changes and the cost add up.
             "epochwise": False,
+            "cost": 0.0,
         }
 
     @kernel
@@ -145,6 +146,7 @@ class OnlineNetwork(Predictor):
             slot = recurrent.slot_of(self.wires, network, self.wires.outputs[output], 0)
             error = network.samples[output] * state.gain - network.activations[slot]
             gradient, share = network.gradients[slot], self.shares[output]
+            state.cost += state.epochwise * share * error * error
             if self.descends:
                 learning.descend(state.learning, gradient, error, self.rate * share)
             else:

@@ -120,7 +120,8 @@ class Encoder:
         """End the stream, and return its last bytes."""
         self._check_open(1)
         self._finished = True
-        return self._encode_until(self._length // self.header.frame_samples + 1)
+        frames = -(-self._length // self.header.frame_samples)
+        return self._encode_until(frames) + self.header.pack_end(self._length)
 
     def _check_open(self, channels: int) -> None:
         if self._finished:
@@ -170,7 +171,7 @@ class Encoder:
 
         def code(number: int, key: bool) -> _Coded:
             start = number * self.header.frame_samples - self._first_held
-            level = key_level(held[:start]) if key else None
+            level = key_level(held[:start], held[start]) if key else None
             return level, *coder.encode(held[start : start + self.header.frame_samples], level)
 
         first = numbers[0]

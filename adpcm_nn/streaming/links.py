@@ -43,7 +43,7 @@ class Link(Protocol):
         """Decode it, or conceal its loss."""
 
     def resume(self) -> None:
-        """Get ready for audio that does not follow on from the last packet."""
+        """Start afresh with the next packet, after a break in the audio."""
 
 
 class CodecLink:

@@ -4,7 +4,7 @@ from typing import Unpack
 
 import numpy as np
 
-from adpcm_nn.codecs.channel import OPENING_LEVEL, ChannelDecoder
+from adpcm_nn.codecs.channel import LEVEL_SAMPLES, OPENING_LEVEL, ChannelDecoder, key_level
 from adpcm_nn.codecs.concealment import Concealer
 from adpcm_nn.codecs.pcm import Pcm
 from adpcm_nn.formats import packet
@@ -12,11 +12,11 @@ from adpcm_nn.formats.packet import SEQUENCE_NUMBERS, Packet, Part
 from adpcm_nn.streaming.packet_encoder import PacketLink
 from adpcm_nn.streaming.settings import Options
 
-# The check lets one garbage packet in 60 through, so a packet's place must make sense too. One
-# that is further ahead than this is believed only when the next follows it; one that is behind,
-# when two more do: the sender has then restarted, or the receiver's clock has run ahead.
-NEAR, WITNESSES_AHEAD, WITNESSES_BEHIND = 1, 2, 3
-# The first packet after joining has nothing to vouch for it, and is played only if it is this quiet.
+# The check lets one garbage packet in 60 through, so a packet must also fit what came before.
+# One that does not is believed only if more follow it in order: one more if it is ahead, and two
+# if it is behind, since the sender must then have restarted or the receiver's clock run ahead.
+WITNESSES_AHEAD, WITNESSES_BEHIND = 2, 3
+# After joining, until there are as many witnesses, a packet is played only if it is this quiet.
 UNVOUCHED_PEAK = 8192
 
 _NOTHING = np.zeros(0, np.int16)
@@ -46,7 +46,8 @@ class PacketDecoder(PacketLink):
         self._concealer = Concealer(self.samplerate)
         bits = self._settings.scheme.bits
         self._fixed_size = bits and -(-bits * self.packet_samples // 8)
-        self._expected = 0
+        self._expected = self._witnesses = 0
+        self._last_decoded = _NOTHING
         self._vouched = self._playing = False
         self._seen: dict[int, Packet] = {}
         self._suspects: list[Packet] = []
@@ -68,7 +69,7 @@ class PacketDecoder(PacketLink):
             return _NOTHING
         if not self._vouched:
             return self._join(arrived)
-        if ahead <= NEAR:
+        if self._fits(arrived):
             self._suspects = []
             return self._accept([arrived])
         follows = (
@@ -80,7 +81,7 @@ class PacketDecoder(PacketLink):
         if len(self._suspects) < (WITNESSES_BEHIND if behind else WITNESSES_AHEAD):
             return _NOTHING
         suspects, self._suspects = self._suspects, []
-        if behind:
+        if behind or not self._distance(suspects[0]):
             self._restart_at(suspects[0])
         return self._accept(suspects)
 
@@ -91,13 +92,23 @@ class PacketDecoder(PacketLink):
     def _distance(self, arrived: Packet) -> int:
         return (arrived.sequence - self._expected) % SEQUENCE_NUMBERS
 
+    def _fits(self, arrived: Packet) -> bool:
+        """Whether the packet is the next, or the one after, and agrees with what we know."""
+        ahead, level = self._distance(arrived), arrived.part.level
+        if ahead:
+            return ahead == 1 and (level is None or self.redundancy)
+        if self.redundancy:
+            return self._waiting in (None, arrived.previous)
+        return level is None or not self.in_step or level == packet.coarse_level(key_level(self._last_decoded))
+
     def _restart_at(self, arrived: Packet) -> None:
         self._expected, self._waiting, self.in_step = arrived.sequence, None, False
 
     def _join(self, arrived: Packet) -> Pcm:
         opens = arrived.sequence == 0 and arrived.part.level == packet.coarse_level(OPENING_LEVEL)
-        self._vouched = opens or (bool(self._seen) and self._distance(arrived) == 0)
-        if opens or not self._vouched:
+        self._witnesses = 1 if self._distance(arrived) else self._witnesses + 1
+        self._vouched = opens or self._witnesses == WITNESSES_BEHIND
+        if opens or self._witnesses == 1:
             self._restart_at(arrived)
         return self._accept([arrived])
 
@@ -117,6 +128,7 @@ class PacketDecoder(PacketLink):
         self.in_step = part is not None and (self.in_step or part.level is not None)
         if part and self.in_step:
             pcm = self._coder.decode(part.payload, self.packet_samples, part.level)
+            self._last_decoded = pcm[-LEVEL_SAMPLES:].copy()
             if self._vouched or np.abs(pcm, dtype=np.int32).max() < UNVOUCHED_PEAK:
                 self._playing = True
                 return self._concealer.hear(pcm)

@@ -77,7 +77,6 @@ class PacketEncoder(PacketLink):
         )
         #: What a decoder will make of the latest packet.
         self.reconstructed = np.zeros(0, np.int16)
-        self._before = self.reconstructed
         self._previous = Part(None, b"")
         self._sequence = self._since_key = 0
         self._key_due = True
@@ -91,7 +90,8 @@ class PacketEncoder(PacketLink):
         samples = to_mono_int16(pcm)
         if len(samples) != self.packet_samples:
             raise CodecError(f"a packet takes {self.packet_samples} samples, not {len(samples)}")
-        level = packet.coarse_level(key_level(self._before)) if self._key_due else None
+        # Taken from the reconstruction, the level is also a check for a decoder that is in step.
+        level = packet.coarse_level(key_level(self.reconstructed)) if self._key_due else None
         self._since_key = 1 if self._key_due else self._since_key + 1
         self._key_due = self._since_key == self._packets_per_key
         payload, self.reconstructed = self._coder.encode(samples, level)
@@ -99,5 +99,5 @@ class PacketEncoder(PacketLink):
             self._sequence, Part(level, payload), self._previous if self.redundancy else None
         )
         self._sequence = (self._sequence + 1) % packet.SEQUENCE_NUMBERS
-        self._before, self._previous = samples.copy(), coded.part
+        self._previous = coded.part
         return packet.pack(coded, self.seed)

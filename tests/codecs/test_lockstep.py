@@ -92,4 +92,4 @@ def test_shaping_moves_noise_under_the_signal():
             [np.corrcoef(np.log(s), np.log(n))[0, 1] for s, n in zip(signal, noise, strict=True)]
         )
 
-    assert likeness_of_spectra(True) > noise_to_signal_db(False) + 0.1
+    assert likeness_of_spectra(True) > likeness_of_spectra(False) + 0.1

@@ -67,8 +67,9 @@ def test_an_installed_plugin_needs_no_option(tmp_path):
         (
             "np.sign(dequantized * state.history[tap])",
             "dequantized * state.history[tap]",
-            "FAIL stability",
+            "FAIL prediction",
         ),
+        ("float((state", "float(state.history[0] / state.history[0] * (state", "FAIL stability"),
         ("state.weights[tap] +=", "state.wieghts[tap] +=", "does not compile"),
         ("import numpy as np", "import numpy as np; 1 / 0", "line 6: ZeroDivisionError"),
     ],
