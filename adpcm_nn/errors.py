@@ -17,8 +17,8 @@ class DamageError(FormatError):
     """A stream is valid in part: it is cut short, corrupted, or decodes to the wrong audio."""
 
 
-def explain(error: BaseException) -> str:
-    """One line for a user about a CodecError, an OSError or a MemoryError."""
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return "out of memory" if isinstance(error, MemoryError) else str(error)
+def reason_for(error: BaseException) -> str:
+    """What to tell a user of a CodecError, an OSError or a MemoryError, less any file name."""
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return getattr(error, "strerror", None) or str(error)

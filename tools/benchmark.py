@@ -156,21 +156,31 @@ def interfaces(speech: Pcm, docs: Docs) -> None:
         return [whole[start : start + size] for start in range(0, len(whole), size)]
 
     turns = {
-        "`encode` / `decode`, one call": (clocked(adpcm_nn.encode, speech, 8000, threads=1), clocked(adpcm_nn.decode, stream, threads=1)),
+        "`encode` / `decode`, one call": (
+            clocked(adpcm_nn.encode, speech, 8000, threads=1),
+            clocked(adpcm_nn.decode, stream, threads=1),
+        ),
         "the same, a call for each 1 s clip": (
-            each_of(lambda: partial(adpcm_nn.encode, samplerate=8000), [second] * clips), each_of(lambda: adpcm_nn.decode, [short] * clips),
+            each_of(lambda: partial(adpcm_nn.encode, samplerate=8000), [second] * clips),
+            each_of(lambda: adpcm_nn.decode, [short] * clips),
         ),
         "`Encoder` / `Decoder`, 20 ms a call": (
-            each_of(lambda: adpcm_nn.Encoder(8000).encode, blocks), each_of(lambda: adpcm_nn.Decoder().decode, pieces(stream)),
+            each_of(lambda: adpcm_nn.Encoder(8000).encode, blocks),
+            each_of(lambda: adpcm_nn.Decoder().decode, pieces(stream)),
         ),
         "`PacketEncoder` / `PacketDecoder`": (
-            each_of(lambda: adpcm_nn.PacketEncoder(8000).encode, blocks), each_of(lambda: adpcm_nn.PacketDecoder(8000).decode, packets),
+            each_of(lambda: adpcm_nn.PacketEncoder(8000).encode, blocks),
+            each_of(lambda: adpcm_nn.PacketDecoder(8000).decode, packets),
         ),
-        "`g726.encode` / `g726.decode`, one call": (clocked(g726.encode, speech), clocked(g726.decode, data)),
+        "`g726.encode` / `g726.decode`, one call": (
+            clocked(g726.encode, speech),
+            clocked(g726.decode, data),
+        ),
         "`g726.Encoder` / `g726.Decoder`, 20 ms a call": (
-            each_of(lambda: g726.Encoder().encode, blocks), each_of(lambda: g726.Decoder().decode, pieces(data)),
+            each_of(lambda: g726.Encoder().encode, blocks),
+            each_of(lambda: g726.Decoder().decode, pieces(data)),
         ),
-    }  # fmt: skip
+    }
     times = race(
         {(label, way): pair[way] for label, pair in turns.items() for way in (0, 1)}, len(speech)
     )

@@ -46,9 +46,14 @@ def overview(folder: Path, docs: Docs) -> None:
     )
     docs.table("quality-matches", *tables.matches_table(comparison))
     headline = {
-        "G.726": "g726@2bit", "G.726 ": "g726@4bit", "**adpcm-nn**": "gru@12kbps", "**adpcm-nn**, the default": "gru@16kbps",
-        "Opus, 5 ms frames": "opus-5ms@16kbps", "Opus, 20 ms frames": "opus@12kbps", "Opus, 20 ms frames ": "opus@16kbps",
-    }  # fmt: skip
+        "G.726": "g726@2bit",
+        "G.726 ": "g726@4bit",
+        "**adpcm-nn**": "gru@12kbps",
+        "**adpcm-nn**, the default": "gru@16kbps",
+        "Opus, 5 ms frames": "opus-5ms@16kbps",
+        "Opus, 20 ms frames": "opus@12kbps",
+        "Opus, 20 ms frames ": "opus@16kbps",
+    }
     rows = [
         [label.strip(), *cells(results[name], ("kbps", "delay_ms", "pesq", "segsnr_db"))]
         for label, name in headline.items()
@@ -83,13 +88,14 @@ def parts(folder: Path, docs: Docs) -> None:
     docs.table("quality-effort", ["`--bits 2 --effort`", *QUALITY_HEADINGS], rows)
     rows = [
         [f"`{name}`", f"`{rule}`", *cells(one(folder, f"{name}@4bit", quantizer=rule))]
-        for name in ("prnn", "rls", "pole-zero") for rule in ("envelope", "g726")
-    ]  # fmt: skip
+        for name in ("prnn", "rls", "pole-zero")
+        for rule in ("envelope", "g726")
+    ]
     docs.table("quality-rules", ["Predictor", "Step rule", *QUALITY_HEADINGS], rows)
 
 
 def active_kbps(pcm: Pcm, bitrate: float) -> float:
-    """The file's real bitrate, times how much larger its active 20 ms packets are than the mean one."""
+    """The file's real bitrate, scaled by its active 20 ms packets' size over the mean size."""
     encoder = adpcm_nn.PacketEncoder(8000, bitrate=bitrate, key_interval=1)
     sizes = np.array([len(encoder.encode(frame)) - 2 for frame in measures.frames_of(pcm, 8000)])
     kbps = 64 * len(adpcm_nn.encode(pcm, 8000, bitrate=bitrate)) / len(pcm)

@@ -16,6 +16,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -63,17 +64,20 @@ def adnn(random: Generator, folder: Path) -> None:
     else:
         scanner = Scanner()
         frames = [
-            frame._replace(payloads=[mangled(random, *frame.payloads)], levels=[*random.bytes(1)])
+            frame._replace(payloads=[mangled(random, frame.payloads[0])], levels=[*random.bytes(1)])
             for frame in scanner.scan(data)
         ]
         assert scanner.header
         header = scanner.header
         if random.random() < 0.5:
             field = random.choice(["samplerate", "channels", "frame_samples", "frames_per_key"])
-            header = replace(
-                header, **{field: int(2 ** random.uniform(-1, random.choice([12, 50])))}
-            )  # type: ignore[arg-type]
-        data = header.pack() + b"".join(map(header.pack_frame, frames)) + header.pack_end(len(SPEECH)) if header.frame_samples else header.pack()
+            change: Any = {field: int(2 ** random.uniform(-1, random.choice([12, 50])))}
+            header = replace(header, **change)
+        data = (
+            header.pack() + b"".join(map(header.pack_frame, frames)) + header.pack_end(len(SPEECH))
+            if header.frame_samples
+            else header.pack()
+        )
     adpcm_nn.decode(data, conceal=random.random() < 0.8, start=random.choice([0, 0.07]))
 
 

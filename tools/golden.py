@@ -47,7 +47,8 @@ CASES: dict[str, Any] = {
     "gru-envelope": {"quantizer": "envelope", "bitrate": 48},
     "gru-stereo-48k": {"samplerate": 48000, "channels": 2, "effort": 1},
     "prnn-paper": {
-        "predictor": "prnn:setup=paper,learning=gd,neurons=2,inputs=4,ordering=original,linear=lms,bias=true"
+        "predictor": "prnn:setup=paper,learning=gd,neurons=2,inputs=4,"
+        "ordering=original,linear=lms,bias=true"
     },
     "elman-narx": {"predictor": "elman:feedback=narx,drift=0.001,linear=nlms", "key_interval": 0},
 }

@@ -35,7 +35,10 @@ PRNN_GD = (
     "prnn:setup=paper,bias=true,learning=gd,modules=5,neurons=2,inputs=4,slope=1,module_decay=0.9"
 )
 PRNN_ERLS = "prnn:setup=paper,bias=true,learning=erls,inputs=8,slope=2.75"
-RNN = "setup=paper,neurons=5,slope=1,rate=0.3,forgetting=1,uncertainty=1000,linear_rate=0.2,linear_forgetting=1"
+RNN = (
+    "setup=paper,neurons=5,slope=1,rate=0.3,forgetting=1,uncertainty=1000,"
+    "linear_rate=0.2,linear_forgetting=1"
+)
 
 
 class Lab:
@@ -57,7 +60,7 @@ class Lab:
         return self.gains(predictor, self.seeds)
 
     def tuned(self, predictor: str, **grids: tuple[float, ...]) -> str:
-        """`predictor` with the best value of each option, found one option at a time, twice over."""
+        """`predictor` with the best value of each option, found one at a time, twice over."""
         best = {name: grid[len(grid) // 2] for name, grid in grids.items()}
 
         def named(values: dict[str, float]) -> str:

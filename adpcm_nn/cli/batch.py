@@ -30,7 +30,10 @@ Worker = Callable[[Job, int, "Progress"], "Report"]
 
 
 def add_arguments(parser: ArgumentParser, suffix: str) -> None:
-    parser.usage = "%(prog)s IN [OUT] [options]\n       %(prog)s FILE_OR_FOLDER... --output-dir FOLDER [options]"
+    parser.usage = (
+        "%(prog)s IN [OUT] [options]\n       %(prog)s "
+        "FILE_OR_FOLDER... --output-dir FOLDER [options]"
+    )
     parser.add_argument(
         "names",
         nargs="+",

@@ -14,9 +14,15 @@ from adpcm_nn.formats.folders import audio_files
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="FILE_OR_FOLDER")
     parser.add_argument(
-        "-c", "-p", "--codec", action="append", default=[], metavar="NAME[@RATE]",
-        help="a predictor or a peer, as in prnn, gru@16kbps, g726@4bit or opus; may be repeated (default: all)",
-    )  # fmt: skip
+        "-c",
+        "-p",
+        "--codec",
+        action="append",
+        default=[],
+        metavar="NAME[@RATE]",
+        help="a predictor or a peer, as in prnn, gru@16kbps, "
+        "g726@4bit or opus; may be repeated (default: all)",
+    )
     parser.add_argument(
         "--bits",
         type=options.numbers,

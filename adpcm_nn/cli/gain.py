@@ -2,12 +2,9 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from statistics import fmean
 
-import adpcm_nn
 from adpcm_nn.cli import options
 from adpcm_nn.cli.messages import print_table, progress_bar, say
-from adpcm_nn.errors import CodecError, OptionError, explain
 from adpcm_nn.formats.folders import audio_files
 
 
@@ -53,76 +50,33 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from adpcm_nn.evaluation.gain import PREVIOUS
-    from adpcm_nn.evaluation.measures import MOST_SAMPLES, loudest
-    from adpcm_nn.evaluation.summary import half_interval
-    from adpcm_nn.files.pcm_reader import read_audio
+    from adpcm_nn.evaluation.gain_survey import Method, survey
     from adpcm_nn.predictors.registry import parse_predictor, predictor_classes
-    from adpcm_nn.streaming.settings import whole_number, with_model
+    from adpcm_nn.streaming.settings import with_model
 
-    for name in ("loudest", "samplerate"):
-        if getattr(arguments, name) is not None:
-            whole_number(name, getattr(arguments, name), 2, 4_000_000)
-    chosen = [
-        parse_predictor(name)
-        for name in arguments.predictor or predictor_classes()
-        if name != PREVIOUS
+    names = [name for name in arguments.predictor or predictor_classes() if name != PREVIOUS]
+    predictors = [
+        with_model(each, arguments.model) if each.name == "gru" else each
+        for each in map(parse_predictor, names)
     ]
-    predictors = {
-        str(each): with_model(each, arguments.model) if each.name == "gru" else each
-        for each in chosen
-    }
-    files, rows, skipped = audio_files(arguments.paths), [], []
+    method = Method(arguments.samplerate, arguments.loudest, arguments.pretrain, arguments.seeds)
     with progress_bar("predicting") as progress:
-        for done, path in enumerate(files):
-            progress(done, len(files))
-            try:
-                pcm, samplerate = read_audio(path, arguments.samplerate, MOST_SAMPLES)
-                if len(pcm) == MOST_SAMPLES:
-                    say(f"only the first {len(pcm) / samplerate:g} s of {path} are measured")
-                pcm = pcm[loudest(pcm, arguments.loudest or len(pcm))]
-                for name in (PREVIOUS, *predictors):
-                    gain_db = adpcm_nn.prediction_gain(
-                        pcm,
-                        samplerate,
-                        predictor=predictors.get(name, name),
-                        pretrain=arguments.pretrain,
-                        seeds=arguments.seeds,
-                    )
-                    rows.append({"predictor": name, "file": str(path), "gain_db": gain_db})
-            except OptionError:
-                raise
-            except (CodecError, OSError) as error:
-                skipped.append(
-                    {
-                        "file": str(path),
-                        "reason": getattr(error, "strerror", None) or explain(error),
-                    }
-                )
-    problems = [f"{row['file']}: {row['reason']}" for row in skipped]
-    if not rows:
-        raise CodecError(problems[0] if problems else "there are no audio files to measure")
-    gains = {
-        name: [row["gain_db"] for row in rows if row["predictor"] == name]
-        for name in (PREVIOUS, *predictors)
-    }
-    results = [
-        {"predictor": name, "gain_db": fmean(each), "ci95": half_interval(each), "files": len(each)}
-        for name, each in gains.items()
-    ]
+        found = survey(audio_files(arguments.paths), predictors, method, progress)
     if arguments.json:
-        print(json.dumps({"results": results, "files": rows, "skipped": skipped}, indent=2))
+        print(json.dumps(found, indent=2))
     else:
-        print_table(
-            ("predictor", "gain, dB", "95% interval"),
-            [
-                (
-                    row["predictor"],
-                    f"{row['gain_db']:.2f}",
-                    "-" if row["ci95"] is None else f"+-{row['ci95']:.2f}",
-                )
-                for row in results
-            ],
-        )
-    for problem in problems:
-        say(f"skipped {problem}")
+        rows = [
+            (
+                row["predictor"],
+                f"{row['gain_db']:.2f}",
+                "-" if row["ci95"] is None else f"+-{row['ci95']:.2f}",
+            )
+            for row in found["results"]
+        ]
+        print_table(("predictor", "gain, dB", "95% interval"), rows)
+    for line in (
+        *(f"skipped {row['file']}: {row['reason']}" for row in found["skipped"]),
+        *found["notes"],
+    ):
+        say(line)
     return 0

@@ -5,8 +5,9 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
-from adpcm_nn.errors import OptionError, explain
+from adpcm_nn.errors import OptionError, reason_for
 
 FAILED, WRONG_USAGE = 1, 2
 # A bar appears only once a job has taken this long, since drawing one costs start-up time.
@@ -24,8 +25,8 @@ def say(line: str) -> None:
 
 def complain(error: BaseException, subject: object = None) -> int:
     """Say what went wrong with `subject`, and return the exit status for it."""
-    about = f"{subject}: " if subject and not getattr(error, "filename", None) else ""
-    say(f"adpcm-nn: {about}{explain(error)}")
+    subject = getattr(error, "filename", None) or subject
+    say(f"adpcm-nn: {f'{subject}: ' if subject else ''}{reason_for(error)}")
     return WRONG_USAGE if isinstance(error, OptionError) else FAILED
 
 
@@ -45,7 +46,7 @@ class MessageHandler(logging.Handler):
 @contextlib.contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float, float | None], None]]:
     """Gives a function to call with the work done and its total, if that is known."""
-    began, bars = time.monotonic(), []
+    began, bars = time.monotonic(), list[Any]()
 
     def update(done: float, total: float | None) -> None:
         if not bars and sys.stderr.isatty() and time.monotonic() - began > PATIENCE_S:

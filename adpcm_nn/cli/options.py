@@ -51,9 +51,12 @@ def add_codec(parser: ArgumentParser) -> None:
         "--bits", type=int, choices=BITS, help="a fixed rate of this many bits a sample"
     )
     rate.add_argument(
-        "--bitrate", type=float, metavar="KBPS",
-        help="a variable rate with this average (default: 2 bits a sample for gru; other predictors use --bits 4)",
-    )  # fmt: skip
+        "--bitrate",
+        type=float,
+        metavar="KBPS",
+        help="a variable rate with this average (default: 2 bits a "
+        "sample for gru; other predictors use --bits 4)",
+    )
     add_tuning(parser)
 
 
@@ -65,9 +68,13 @@ def add_tuning(parser: ArgumentParser) -> None:
         help="the step rule (default: the predictor's best)",
     )
     parser.add_argument(
-        "--effort", type=int, nargs="?", const=3, metavar="0..4",
+        "--effort",
+        type=int,
+        nargs="?",
+        const=3,
+        metavar="0..4",
         help="search 2**N paths, looking 2 ms ahead (default: 0, no search; alone: 3)",
-    )  # fmt: skip
+    )
     parser.add_argument(
         "--no-shaping",
         dest="shaping",

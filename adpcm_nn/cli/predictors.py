@@ -45,7 +45,8 @@ def run(arguments: Namespace) -> int:
         print(*findings, sep="\n")
         return 0 if all(finding.passed for finding in findings) else FAILED
     print(
-        f"{predictor.name}: {(predictor.__doc__ or '').strip()}\nDefault quantizer: {predictor.quantizer}"
+        f"{predictor.name}: {(predictor.__doc__ or '').strip()}\nDefault "
+        f"quantizer: {predictor.quantizer}"
     )
     for field in predictor.options():
         print(_option_line(field, getattr(predictor, field.name)))

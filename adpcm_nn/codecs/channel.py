@@ -34,7 +34,7 @@ _building = threading.Lock()
 
 
 def key_level(before: Pcm, first: int = 0) -> int:
-    """The level for a key frame after the samples `before`, or if there are none, at sample `first`."""
+    """The level for a key frame after the samples `before`, or with none, at sample `first`."""
     recent = before[-LEVEL_SAMPLES:].astype(np.int64)
     if not len(recent):
         return max(OPENING_LEVEL, key_level(np.array([first], np.int16)))
@@ -66,7 +66,7 @@ def _build(
         "fresh": shared,
         "gain_period": gain_period(samplerate),
     }
-    state = {"shared": shared, "layer": scheme.layer.state(samplerate)}
+    state: dict[str, Any] = {"shared": shared, "layer": scheme.layer.state(samplerate)}
     loop = sample_loop(scheme, strategy.shaper if strategy else None)
     if strategy:
         constants["shaper"] = strategy.shaper.constants(samplerate)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adpcm_nn.codecs import bit_packing, companding, g726_quantizer
-from adpcm_nn.kernels.compiler import compiled, kernel
+from adpcm_nn.kernels.compiler import Function, compiled, kernel
+from adpcm_nn.kernels.copies import copy_into, on_stack
 from adpcm_nn.kernels.integers import with_sign, wrap16
 from adpcm_nn.kernels.records import Record, make_records
-from adpcm_nn.kernels.copies import copy_into, on_stack
 from adpcm_nn.predictors import g726_filter
 from adpcm_nn.predictors.g726_filter import STANDARD, Dialect
 
@@ -127,6 +127,6 @@ def decoder(
     return _compile(g726_decode, companded, realtime)
 
 
-def _compile(loop: Any, companded: bool, realtime: bool) -> Any:
+def _compile(loop: Function, companded: bool, realtime: bool) -> Function:
     layouts = constants(4, None, "a" if companded else None, "standard").dtype, reset_state().dtype
     return compiled(loop, *layouts, nogil=not realtime)

@@ -6,8 +6,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from adpcm_nn.codecs import range_coder, rate_control, side_information
-from adpcm_nn.codecs.lockstep import lockstep, to_pcm
 from adpcm_nn.codecs.bit_packing import Bytes
+from adpcm_nn.codecs.lockstep import lockstep, to_pcm
 from adpcm_nn.codecs.scheme import Scheme
 from adpcm_nn.codecs.shaping import NoiseShaper
 from adpcm_nn.kernels.compiler import kernel

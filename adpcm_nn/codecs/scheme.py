@@ -31,7 +31,8 @@ class Scheme:
             raise OptionError("the g726 quantizer has a fixed rate: give bits, not bitrate")
         if self.quantizer == "learned" and type(self.predictor).scale is Predictor.scale:
             raise OptionError(
-                f"the learned quantizer needs a predictor that gives a scale, and {self.predictor.name} does not"
+                "the learned quantizer needs a predictor that gives a scale, "
+                f"and {self.predictor.name} does not"
             )
 
     @property

@@ -20,7 +20,10 @@ from adpcm_nn.streaming.encoder import Encoder
 MOST_LOSS_DB = 2.0
 # In LLVM's output, the signs of arithmetic whose last bit depends on the machine.
 _UNPORTABLE = {
-    "the platform's maths library": r"call [^@\n]*@(?:llvm\.|npy_|numba_)?(?:a?(?:sin|cos|tan)h?|atan2|exp|exp2|expm1|log|log2|log10|log1p|pow|cbrt|hypot|erfc?)f?\b",
+    "the platform's maths library": (
+        r"call [^@\n]*@(?:llvm\.|npy_|numba_)?"
+        r"(?:a?(?:sin|cos|tan)h?|atan2|exp|exp2|expm1|log|log2|log10|log1p|pow|cbrt|hypot|erfc?)f?\b"
+    ),
     "fast-math": r"= f(?:add|sub|mul|div) (?:fast|reassoc|contract)|llvm\.fmuladd",
     "BLAS": r"@numba_(?:xx|ez_)",
     "random numbers": r"@numba_(?:get_\w+_random_state|rnd_)",
@@ -52,7 +55,8 @@ def _causality(predictor: Predictor, speech: Pcm) -> Finding:
     return Finding(
         "causality",
         same,
-        f"predictions depend on {'earlier samples alone' if same else 'more than the earlier samples'}",
+        "predictions depend on "
+        f"{'earlier samples alone' if same else 'more than the earlier samples'}",
     )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
 from adpcm_nn.codecs.pcm import Pcm
-from adpcm_nn.errors import CodecError, OptionError, explain
+from adpcm_nn.errors import CodecError, OptionError, reason_for
 from adpcm_nn.evaluation import measures, summary
 from adpcm_nn.evaluation.contenders import Contender, choose
 from adpcm_nn.evaluation.gain import prediction_gain
@@ -110,7 +110,7 @@ def _attempt(task: _Task) -> _Outcome:
         if pcm.min() == pcm.max():
             raise CodecError("it is silent")
     except (CodecError, OSError) as error:
-        return _Outcome(task.path, [], {}, getattr(error, "strerror", None) or explain(error))
+        return _Outcome(task.path, [], {}, reason_for(error))
     return _measure(task, pcm)
 
 

@@ -127,6 +127,27 @@ def _rates(
     ]
 
 
+def _parse(given: str) -> tuple[str, tuple[float, str] | None]:
+    """The name, and the rate as a number and a unit if there is one."""
+    name, has_rate, rate = given.strip().partition("@")
+    known = [*predictor_classes(), *PEERS]
+    if name.partition(":")[0].lower() not in known:
+        raise OptionError(f"unknown codec {name!r}: use one of {', '.join(known)}")
+    parts = re.fullmatch(r"(\d+(?:\.\d+)?)(bit|kbps)s?", rate.lower())
+    if has_rate and not parts:
+        raise OptionError(f"a codec's rate is written like @4bit or @16kbps, not @{rate}")
+    return name.lower() if name.lower() in PEERS else name, (
+        float(parts[1]),
+        parts[2],
+    ) if parts else None
+
+
+def _why_not(peer: str, lossy: bool) -> str | None:
+    if lossy and not PEERS[peer].has_packets:
+        return "it is not run through packet loss"
+    return PEERS[peer].missing()
+
+
 def choose(
     names: Sequence[str],
     samplerate: int,
@@ -137,26 +158,12 @@ def choose(
 ) -> tuple[list[Contender], list[str]]:
     """The contenders for `names`, or for no names all of them, and notes on any left out."""
     contenders, notes = {}, []
-    for given in names or ("g726", *predictor_classes(), *PEERS):
-        name, has_rate, rate = given.strip().partition("@")
-        name = name.lower() if name.lower() in PEERS else name
-        if has_rate and not (parts := re.fullmatch(r"(\d+(?:\.\d+)?)(bit|kbps)s?", rate.lower())):
-            raise OptionError(f"a codec's rate is written like @4bit or @16kbps, not @{rate}")
-        if name not in PEERS and name.partition(":")[0].lower() not in predictor_classes():
-            raise OptionError(
-                f"unknown codec {name!r}: use one of {', '.join([*predictor_classes(), *PEERS])}"
-            )
-        if name in PEERS and (
-            reason := PEERS[name].missing()
-            or (lossy and not PEERS[name].has_packets and "it is not run through packet loss")
-        ):
+    for given in names or dict.fromkeys(("g726", *predictor_classes(), *PEERS)):
+        name, rate = _parse(given)
+        if name in PEERS and (reason := _why_not(name, lossy)):
             notes.append(f"{name} is left out: {reason}")
             continue
-        for number, unit in (
-            [(float(parts[1]), parts[2])]
-            if has_rate and parts
-            else _rates(name, samplerate, bits, bitrates)
-        ):
+        for number, unit in [rate] if rate else _rates(name, samplerate, bits, bitrates):
             contender = (
                 _peer(name, number, unit)
                 if name in PEERS

@@ -67,7 +67,7 @@ class OpusLink:
                 self._decoder, packet, len(packet or b""), pcm, self.packet_samples, 0
             )
         )
-        return np.frombuffer(pcm, np.int16)
+        return np.frombuffer(pcm.raw, np.int16)
 
     def resume(self) -> None:
         pass

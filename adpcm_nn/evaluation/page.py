@@ -49,7 +49,7 @@ def _headline(comparison: Comparison) -> str:
 
 
 def _buttons(comparison: Comparison) -> tuple[str, str]:
-    """A button for each clip, carrying its audio and its error's picture; and the original's picture."""
+    """A button for each clip, with its audio and its error's picture; and the signal's picture."""
     rate, original = comparison.samplerate, comparison.clips["original"].astype(float)
     spectrum = plots.spectrum_db(original, rate)
     families: dict[str, list[str]] = {}

@@ -48,7 +48,7 @@ def _ima_adpcm(pcm: Pcm, samplerate: int, kbps: float, network: Network | None) 
 
 
 def run_ffmpeg(data: bytes, *arguments: str) -> tuple[bytes, float]:
-    """FFmpeg's output for `data`, and the processor time that it says it took, without its start-up."""
+    """FFmpeg's output for `data`, and the processor time that it took after starting up."""
     done = subprocess.run(
         ["ffmpeg", "-hide_banner", "-nostats", "-benchmark", *arguments, "-"],
         input=data,

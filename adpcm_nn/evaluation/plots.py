@@ -37,7 +37,7 @@ SPECTROGRAM_RANGE_DB = 80
 
 
 def rate_quality(results: Sequence[Row], image_format: str = "png") -> bytes:
-    """Quality against bitrate, a curve for each codec, with G.726 at 32 kbit/s as the line to beat."""
+    """Quality against bitrate for each codec, with G.726 at 32 kbit/s as the line to beat."""
     panels = [measure for measure in PANELS if any(row[measure] is not None for row in results)]
     figure = Figure(figsize=(2.2 + 4.6 * len(panels), 4.4), dpi=130, layout="constrained")
     lines = sorted(curves(results).items(), key=lambda curve: [*BOLD, curve[0]].index(curve[0]))

@@ -11,7 +11,8 @@ from adpcm_nn.evaluation.contenders import REFERENCE
 Row = dict[str, Any]
 
 MEASURES = (
-    "kbps", "delay_ms", "snr_db", "segsnr_db", "pesq", "stoi", "gain_db", "encode_speed", "decode_speed",
+    "kbps", "delay_ms", "snr_db", "segsnr_db", "pesq", "stoi", "gain_db",
+    "encode_speed", "decode_speed",
 )  # fmt: skip
 MATCHED = ("snr_db", "segsnr_db", "pesq")
 # Student's t at 97.5% for 1 to 9 degrees of freedom. From there on 1.96 + 2.6 / n is within 0.5%.
@@ -27,7 +28,7 @@ def half_interval(values: Sequence[float]) -> float | None:
 
 
 def means(rows: Sequence[Row]) -> list[Row]:
-    """One row for each codec: the mean over files of each measure, and its interval under "ci95"."""
+    """A row for each codec: each measure's mean over files, and its interval under "ci95"."""
     by_codec: dict[str, list[Row]] = {}
     for row in rows:
         by_codec.setdefault(row["codec"], []).append(row)

@@ -1,4 +1,4 @@
-"""What `info` says of a coded file. It decodes no `.adnn` audio, so it needs no plug-in or model."""
+"""What `info` says of a coded file. It needs no plug-in or model, since it decodes no `.adnn`."""
 
 from dataclasses import replace
 from pathlib import Path

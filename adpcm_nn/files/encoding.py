@@ -57,7 +57,8 @@ class Request:
         for name, value in self.options.items():
             if value != standard.get(name, value):
                 raise OptionError(
-                    f".{self.format} holds standard G.726, whose decoders know no {name} {value!r}: write .adnn instead"
+                    f".{self.format} holds standard G.726, whose decoders "
+                    f"know no {name} {value!r}: write .adnn instead"
                 )
         if self.samplerate not in (None, g726_headers.SAMPLERATE):
             raise OptionError(f".{self.format} holds G.726 at 8000 Hz, not {self.samplerate}")
@@ -104,7 +105,7 @@ def _gathered(audio: Audio, wanted: int) -> Iterator[Pcm]:
     held: list[Pcm] = []
     count, clipped, since = 0, 0, time.monotonic()
     for block in audio.blocks:
-        clipped += np.count_nonzero(np.abs(block) > 1) if block.dtype.kind == "f" else 0
+        clipped += int(np.count_nonzero(np.abs(block) > 1)) if block.dtype.kind == "f" else 0
         held.append(to_int16(block))
         count += len(block)
         if count >= wanted or (

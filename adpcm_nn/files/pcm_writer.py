@@ -87,12 +87,16 @@ def write_audio(file: BinaryIO, audio: Audio, format_name: str) -> int:
         return written
     watched = _WatchedFile(file)
     try:
-        with soundfile.SoundFile(watched, "w", audio.samplerate, audio.channels, "PCM_16", format=format_name) as sound:
+        with soundfile.SoundFile(
+            watched, "w", audio.samplerate, audio.channels, "PCM_16", format=format_name
+        ) as sound:
             for block in audio.blocks:
                 sound.write(block)
                 watched.check()
             written = int(sound.frames)
     except soundfile.LibsndfileError as error:
-        raise CodecError(f"cannot write this audio as {format_name} ({error.error_string.rstrip('.')})") from None
+        raise CodecError(
+            f"cannot write this audio as {format_name} ({error.error_string.rstrip('.')})"
+        ) from None
     watched.check()
     return written

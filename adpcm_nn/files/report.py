@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from adpcm_nn.files.audio import Audio, Block
 
-#: Called with the seconds of audio done and, if it is known, the total. It may raise to stop the job.
+#: Called with the seconds of audio done and, if it is known, the total. It may raise to stop the
+#: job.
 Progress = Callable[[float, float | None], None]
 
 

@@ -24,7 +24,7 @@ class Source:
         # Unbuffered, so that reading a pipe gives what has come and does not wait for more.
         self.file = open(
             sys.stdin.fileno() if piped else name, "rb", buffering=0, closefd=not piped
-        )  # noqa: SIM115
+        )
         status = os.fstat(self.file.fileno())
         #: None for a pipe.
         self.size = (

@@ -92,10 +92,17 @@ class Header:
 
     def pack_frame(self, frame: Frame) -> bytes:
         kind = END if not frame.payloads else SHORT if frame.length < self.frame_samples else FULL
-        packed = SYNC + number(3 * frame.number + kind) + (number(frame.length) if kind != FULL else b"")
+        packed = (
+            SYNC + number(3 * frame.number + kind) + (number(frame.length) if kind != FULL else b"")
+        )
         if kind != END:
             levels = bytes(level for level in frame.levels if level is not None)
-            packed += sized(frame.audio_check + levels + b"".join(map(sized, frame.payloads[:-1])) + frame.payloads[-1])
+            packed += sized(
+                frame.audio_check
+                + levels
+                + b"".join(map(sized, frame.payloads[:-1]))
+                + frame.payloads[-1]
+            )
         return packed + self._checksum(packed)
 
     def pack_end(self, length: int) -> bytes:

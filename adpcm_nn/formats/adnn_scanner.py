@@ -29,7 +29,7 @@ class Scanner:
         self._position = self._skipped = self._wasted = 0
 
     def scan(self, data: bytes, *, final: bool = False) -> Iterator[Frame]:
-        """The frames that `data` completes, with rising numbers. `final` says that no more comes."""
+        """The frames that `data` completes, in order. `final` says that no more comes."""
         del self._buffer[: self._position]
         self._buffer += data
         self._position = 0
@@ -72,7 +72,11 @@ class Scanner:
             try:
                 frame = header.read_frame(reader)
                 if self._follows(header, frame):
-                    self._position, self._skipped, self.ended = reader.position, 0, not frame.payloads
+                    self._position, self._skipped, self.ended = (
+                        reader.position,
+                        0,
+                        not frame.payloads,
+                    )
                     self.length = frame.number * header.frame_samples + frame.length
                     return frame
             except NeedMore:

@@ -10,7 +10,7 @@ class NeedMore(Exception):
 
 
 def number(value: int) -> bytes:
-    """An unsigned LEB128: 7 bits a byte, low bits first, with the top bit set on all but the last."""
+    """Unsigned LEB128: 7 bits a byte, low bits first, the top bit set on all but the last."""
     more = bytearray()
     while value > 0x7F:
         more.append(value & 0x7F | 0x80)

@@ -5,9 +5,10 @@ from os import PathLike
 from pathlib import Path
 
 #: What libsndfile reads, by the extensions that people use.
-AUDIO_EXTENSIONS = frozenset(
-    ".wav .wave .bwf .w64 .rf64 .flac .aif .aiff .aifc .au .snd .caf .ogg .oga .opus .mp3 .sph .nist .voc".split()
-)
+AUDIO_EXTENSIONS = frozenset({
+    ".wav", ".wave", ".bwf", ".w64", ".rf64", ".flac", ".aif", ".aiff", ".aifc", ".au", ".snd",
+    ".caf", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".nist", ".voc",
+})  # fmt: skip
 
 
 def files_in(folder: Path, extensions: Collection[str] = AUDIO_EXTENSIONS) -> list[Path]:

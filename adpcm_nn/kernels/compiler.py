@@ -57,7 +57,7 @@ def llvm_code(entry_point: Any) -> str:
 
 @contextlib.contextmanager
 def explaining_failures(subject: object) -> Iterator[None]:
-    """Turn numba's pages about code that it cannot compile into one line, with them as the cause."""
+    """Turn numba's pages about code that it cannot compile into one line."""
     try:
         yield
     except KeyError as error:  # How numba says that a record has no such field.

@@ -15,7 +15,11 @@ log = logging.getLogger(__name__)
 
 def target() -> tuple[Any, ...]:
     """The settings that change the machine code, so that each has its own files."""
-    return config.CPU_NAME or get_host_cpu_name(), str(config.CPU_FEATURES), bool(config.BOUNDSCHECK)
+    return (
+        config.CPU_NAME or get_host_cpu_name(),
+        str(config.CPU_FEATURES),
+        bool(config.BOUNDSCHECK),
+    )
 
 
 class _Checksummed(caching.CompileResultCacheImpl):
@@ -27,7 +31,11 @@ class _Checksummed(caching.CompileResultCacheImpl):
 
     def rebuild(self, target_context: Any, payload: Any) -> Any:
         checksum, data = payload
-        return super().rebuild(target_context, pickle.loads(data)) if zlib.crc32(data) == checksum else None
+        return (
+            super().rebuild(target_context, pickle.loads(data))
+            if zlib.crc32(data) == checksum
+            else None
+        )
 
 
 class _NoCache(caching.NullCache):

@@ -125,7 +125,7 @@ def lanewise(function: Any, combine: Callable[..., Any], *, gives_mask: bool = F
 
 
 def reduction(function: Any, combine: Callable[..., Any]) -> None:
-    """Define `function` as combining the chunks in turn, folding in half to fit each, then to one lane."""
+    """Define `function` to combine the chunks in turn, folding in half to fit each and at last."""
 
     @operation(function, lambda lanes: lanes.dtype if isinstance(lanes, Lanes) else None, 1)
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

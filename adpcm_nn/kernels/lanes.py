@@ -60,7 +60,7 @@ def _pointers(context: Any, builder: Any, kinds: Any, values: Any, lanes: Lanes)
     return [builder.bitcast(a, t.as_pointer()) for a, t in zip(addresses, chunk_types, strict=True)]
 
 
-def load(array: Any, row: int = 0) -> Any:
+def load(array: Any, row: Any = 0) -> Any:
     """A record's one-dimensional array, or one row of its matrix, as a vector."""
     raise NotImplementedError
 

@@ -53,7 +53,7 @@ def all_devices() -> list[dict[str, Any]]:
 
 
 def _find(wanted: str | None, kind: str) -> dict[str, Any]:
-    """The `kind` ("input" or "output") of device with that number or part of a name, or the default."""
+    """The "input" or "output" device with that number or part of a name, or the default."""
     devices = [device for device in all_devices() if device[f"max_{kind}_channels"]]
     if wanted is None:
         found = [
@@ -91,7 +91,7 @@ def _port(device: dict[str, Any], kind: str, samplerate: int) -> Port | None:
 def hook_up(
     microphone: str | None, speaker: str | None, listens: bool, samplerate: int, insist: bool
 ) -> Hookup:
-    """The devices at `samplerate` if they take it, or else unless we `insist`, at one that they do."""
+    """The devices at `samplerate`, or unless we `insist`, at another rate if they refuse it."""
     devices = {"output": _find(speaker, "output")} | (
         {"input": _find(microphone, "input")} if listens else {}
     )
@@ -105,5 +105,6 @@ def hook_up(
             return Hookup(rate, ports.get("input"), ports["output"])
     names = " and ".join(dict.fromkeys(device["name"] for device in devices.values()))
     raise DeviceError(
-        f"cannot open {names} at {f'{samplerate} Hz' if insist else 'any usual sample rate'}; is it in use? {LIST_THEM}"
+        f"cannot open {names} at {f'{samplerate} Hz' if insist else 'any usual sample rate'}; "
+        f"is it in use? {LIST_THEM}"
     )

@@ -64,7 +64,7 @@ class Engine:
         )
 
     def _hand_over(self, samples: Pcm, played: Pcm) -> Pcm:
-        """A new choice runs unheard for one block, to learn the level, and is faded in over the next."""
+        """A new choice runs unheard for a block, to learn the level, and fades in over the next."""
         if incoming := self._incoming:
             incoming.link.resume()
             arriving = incoming.link.receive(incoming.link.send(samples))

@@ -108,7 +108,7 @@ class Loopback:
         ]
 
     def run(self, wait: Callable[[], None]) -> Generator[Pcm, None, None]:
-        """Yield what was played, at the codec's rate. `wait` should return in a tenth of a second."""
+        """Yield what was played, at the codec's rate. `wait` is called between pieces."""
         try:
             stream = self._open()
             with _prompt_interpreter(), contextlib.closing(stream):

@@ -23,9 +23,14 @@ class Switchboard:
     """Holds the `current` choice. Unless it is `switchable`, that is the only one."""
 
     def __init__(
-        self, samplerate: int, packet_ms: float, redundancy: bool, options: Options, switchable: bool,
+        self,
+        samplerate: int,
+        packet_ms: float,
+        redundancy: bool,
+        options: Options,
+        switchable: bool,
         progress: Callable[[float, float | None], None],
-    ) -> None:  # fmt: skip
+    ) -> None:
         def build(chosen: Options) -> Choice:
             settings = resolve(samplerate, 1, **chosen)
             scheme, average = settings.scheme, settings.bits_per_sample

@@ -41,7 +41,10 @@ def _panel(loopback: Loopback) -> Panel:
         "out": level_out,
         "bitrate": f"{meters.kbps(recent=True):.1f} kbit/s, with packet headers",
         "SNR": _snr(meters.snr_db(recent=True)),
-        "load": f"{meters.callback_load.percentile(50):.1%} of a block, {meters.callback_load.percentile(99):.1%} at the 99th percentile",
+        "load": (
+            f"{meters.callback_load.percentile(50):.1%} of a block, "
+            f"{meters.callback_load.percentile(99):.1%} at the 99th percentile"
+        ),
         "dropouts": f"{meters.dropouts}, and {meters.lost} packets lost on purpose"
         if meters.lost
         else str(meters.dropouts),
@@ -78,7 +81,8 @@ def live_view(loopback: Loopback) -> Iterator[Callable[[], None]]:
 def summary(loopback: Loopback) -> str:
     meters = loopback.meters
     return (
-        f"{loopback.switchboard.current.label}: {meters.blocks * meters.block_s:.1f} s, {meters.kbps():.1f} kbit/s, "
+        f"{loopback.switchboard.current.label}: {meters.blocks * meters.block_s:.1f} s, "
+        f"{meters.kbps():.1f} kbit/s, "
         f"SNR {_snr(meters.snr_db())}, {meters.dropouts} dropouts, {meters.lost} packets lost, "
         f"latency {1000 * meters.latency_s:.0f} ms, load at the 99th percentile "
         f"{meters.callback_load.percentile(99):.1%} (codec {meters.codec_load.percentile(99):.1%})"

@@ -63,11 +63,11 @@ class Predictor(Part):
 
     def _checked(self, field: dataclasses.Field[Any], given: Any) -> Any:
         """`given`, which may be text, as the type of the option's default."""
-        kind = type(field.default)
+        kind: Any = type(field.default)
         within, among = field.metadata.get("within"), field.metadata.get("among")
         words = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
         try:
-            value = words[str(given).lower()] if kind is bool else kind(str(given))
+            value: Any = words[str(given).lower()] if kind is bool else kind(str(given))
             value = value.lower() if among and kind is str and value not in among else value
             if (not within or within[0] <= value <= within[1]) and (not among or value in among):
                 return value

@@ -126,7 +126,8 @@ def _offer_sizes(state: Record, magnitude: float, step: float, scale: float) -> 
     echo_power = load(state.echo) * load(state.echo)
     # fmt: off
     sizes = vector(state.inputs, (
-        magnitude, state.fast_envelope, state.slow_envelope, state.peak, state.loudness, step, scale,
+        magnitude, state.fast_envelope, state.slow_envelope, state.peak, state.loudness,
+        step, scale,
         unit * state.slow.spread, unit * state.medium.spread, unit * state.fast.spread,
         0.5 * total(piece(magnitudes, 1, 2)), 0.5 * total(piece(magnitudes, 2, 2)),
         0.125 * total(piece(magnitudes, 1, 8)),

@@ -17,19 +17,21 @@ class _Linear(Predictor):
 
     def state(self, samplerate: int) -> Fields:
         stage = linear_stage.stage(self.taps, self.setup, self.bias, SPEECH_WEIGHTS)
-        return {"stage": stage, "variances": setups.variances(), "prediction": 0.0}
+        return {"stage": stage, "sizes": setups.sizes(), "prediction": 0.0}
 
     @kernel
     def start(self, state: Record, level: float) -> None:
-        setups.start_variances(state.variances, level)
+        setups.start_sizes(state.sizes, level)
 
     @kernel
-    def predict(self, state: Record) -> float:
-        return float(state.prediction)
+    def predict(self: Record, state: Record) -> float:
+        return float(
+            state.prediction if self.paper else setups.restrained(state.sizes, state.prediction)
+        )
 
     @kernel
     def update(self, state: Record, reconstructed: float, dequantized: float, step: float) -> None:
-        variance = setups.follow_variance(state.variances, dequantized)
+        variance = setups.follow_sizes(state.sizes, reconstructed, dequantized)
         state.prediction = linear_stage.advance(
             self, state.stage, reconstructed, variance, reconstructed
         )

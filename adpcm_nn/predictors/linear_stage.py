@@ -1,4 +1,4 @@
-"""A linear filter with a choice of learning rule and setup: `lms`, `rls`, or a network's last stage."""
+"""A linear filter with a choice of rule and setup: `lms`, `rls`, or a network's last stage."""
 
 from numpy.typing import ArrayLike
 
@@ -12,7 +12,7 @@ RULES = ("none", "lms", "nlms", "rls")
 NONE, LMS, NLMS, RLS = range(4)
 
 # The starting variance of each weight; the second paper's is 100.
-UNCERTAINTY = {"codec": 0.03, "paper": 100.0}
+UNCERTAINTY = {"codec": 0.005, "paper": 100.0}
 # In the codec the bias input is as large as quiet speech, so that its weight is like the others.
 BIAS_INPUT = {"codec": 2.0**-8, "paper": 1.0}
 # Normalised LMS divides by the inputs' energy plus this many times the residual's variance.

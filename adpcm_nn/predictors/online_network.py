@@ -21,7 +21,6 @@ MOST_WEIGHTS = 256
 WEIGHT_SPREAD = {"paper": 0.2, "codec": 0.05}
 # In the codec, the recent peak of the signal is mapped to this, of a range of -0.5 to 0.5.
 PEAK_INPUT = 0.1
-PEAK_DECAY = 0.998
 
 
 def _uniform(seed: int, count: int) -> NDArray[np.float64]:
@@ -45,7 +44,7 @@ class OnlineNetwork(Predictor):
     )
     rate: float = option(0.3, "the learning rate of gd", within=(0.0, 1000.0))
     forgetting: float = option(0.991, "the forgetting factor of erls and dekf", within=(0.8, 1.0))
-    uncertainty: float = option(0.02, "their starting variance of a weight", within=(1e-6, 1e6))
+    uncertainty: float = option(0.005, "their starting variance of a weight", within=(1e-6, 1e6))
     drift: float = option(0.0, "the share of that variance added each sample", within=(0.0, 1.0))
     leak: float = option(
         0.001, "the codec's pull of each weight back to its start", within=(0.0, 0.1)
@@ -63,7 +62,8 @@ class OnlineNetwork(Predictor):
         weights = recurrent.input_mask(self.wiring(), self.inputs).size
         if weights > MOST_WEIGHTS:
             raise OptionError(
-                f"{self.name}: {weights} weights are too many, the limit is {MOST_WEIGHTS}: use fewer neurons or inputs"
+                f"{self.name}: {weights} weights are too many, the limit is "
+                f"{MOST_WEIGHTS}: use fewer neurons or inputs"
             )
 
     def wiring(self) -> Wiring:
@@ -116,30 +116,31 @@ class OnlineNetwork(Predictor):
                 setups.HEADROOM[self.setup],
             ),
             "stage": linear_stage.stage(self.taps, self.setup, self.bias, (1.0,)),
-            "variances": setups.variances(),
-            "peak": 0.0,
+            "sizes": setups.sizes(),
             "gain": setups.UNIT,
             "prediction": 0.0,
-            # Pretraining sets this to hold the weights still while their changes and the cost add up.
+            # Pretraining sets this to hold the weights still while their changes and the cost add
+            # up.
             "epochwise": False,
             "cost": 0.0,
         }
 
     @kernel
     def start(self: Record, state: Record, level: float) -> None:
-        setups.start_variances(state.variances, level)
-        state.peak = level
+        setups.start_sizes(state.sizes, level)
 
     @kernel
-    def predict(self, state: Record) -> float:
-        return float(state.prediction)
+    def predict(self: Record, state: Record) -> float:
+        return float(
+            state.prediction if self.paper else setups.restrained(state.sizes, state.prediction)
+        )
 
     @kernel
     def update(
         self: Record, state: Record, reconstructed: float, dequantized: float, step: float
     ) -> None:
         network, change = state.network, state.learning.change
-        variance = setups.follow_variance(state.variances, dequantized)
+        variance = setups.follow_sizes(state.sizes, reconstructed, dequantized)
         noise = 1.0 if self.paper else variance * state.gain * state.gain
         recurrent.take_sample(network, reconstructed)
         for output in range(len(self.shares)):
@@ -161,8 +162,7 @@ class OnlineNetwork(Predictor):
             store(network.weights, within(weights, -LARGEST_WEIGHT, LARGEST_WEIGHT))
             store(change, zeros(change))
         if not self.paper:
-            state.peak = max(PEAK_DECAY * state.peak, abs(reconstructed), 1.0)
-            state.gain = PEAK_INPUT / state.peak
+            state.gain = PEAK_INPUT / state.sizes.peak
         nonlinear = recurrent.run(self.wires, network, state.gain)
         state.prediction = linear_stage.advance(
             self.stage, state.stage, reconstructed, variance, nonlinear

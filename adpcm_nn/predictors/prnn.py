@@ -34,4 +34,4 @@ class Prnn(OnlineNetwork):
         return wiring.pipelined(self.modules, self.neurons, int(self.ordering == "original"))
 
     def output_shares(self) -> NDArray[np.float64]:
-        return np.cumprod([1.0] + [self.module_decay] * (self.modules - 1))
+        return np.cumprod([1.0] + [self.module_decay] * (self.modules - 1), dtype=np.float64)

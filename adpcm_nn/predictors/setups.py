@@ -7,6 +7,7 @@ every sample counts the same, and nothing is assumed about the starting weights.
 
 from typing import Any
 
+from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.predictors.base import option
@@ -14,29 +15,45 @@ from adpcm_nn.predictors.base import option
 #: Maps 16-bit samples onto a range of width 1.
 UNIT = 2.0**-16
 SMALLEST_VARIANCE = 0.01
-#: How far least squares lets its covariance grow. The papers have no limit; this only keeps it finite.
-HEADROOM = {"codec": 30.0, "paper": 1e6}
+#: How far least squares lets its covariance grow. The papers have no limit; this only keeps it
+#: finite.
+HEADROOM = {"codec": 100.0, "paper": 1e6}
 # The rates and the mix with the best segSNR for `rls` on training speech.
 FAST_RATE, SLOW_RATE, FAST_SHARE = 0.08, 0.02, 0.3
+# The peak falls by a factor of e in 60 ms at 8 kHz, which spans any pitch period.
+PEAK_DECAY, OVERSHOOT = 0.998, 1.05
 
 
 def setup_option() -> Any:
     return option("codec", "how the signal is scaled and weighted", among=("codec", "paper"))
 
 
-def variances() -> Fields:
-    return {"fast": 0.0, "slow": 0.0}
+def sizes() -> Fields:
+    """Running variances of the residual, and the signal's recent peak."""
+    return {"fast": 0.0, "slow": 0.0, "peak": 0.0}
 
 
 @kernel
-def start_variances(state: Record, level: float) -> None:
+def start_sizes(state: Record, level: float) -> None:
     state.fast = state.slow = level * level
+    state.peak = level
 
 
 @kernel
-def follow_variance(state: Record, dequantized: float) -> float:
-    """Take in a residual, and return the variance by which to weigh its sample."""
+def follow_sizes(state: Record, reconstructed: float, dequantized: float) -> float:
+    """Take in a sample, and return the variance by which to weigh it."""
     square = dequantized * dequantized + SMALLEST_VARIANCE
     state.fast += FAST_RATE * (square - state.fast)
     state.slow += SLOW_RATE * (square - state.slow)
+    state.peak = max(PEAK_DECAY * state.peak, abs(reconstructed), 1.0)
     return float(FAST_SHARE * state.fast + (1.0 - FAST_SHARE) * state.slow)
+
+
+@kernel
+def restrained(state: Record, prediction: float) -> float:
+    """The codec's prediction, held near the recent peak.
+
+    While an overloaded quantizer catches up with an onset, the reconstruction grows
+    exponentially. A filter learns that, and would carry on far past the signal.
+    """
+    return clamp(prediction, -OVERSHOOT * state.peak, OVERSHOOT * state.peak)

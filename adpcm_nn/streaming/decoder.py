@@ -165,7 +165,8 @@ class Decoder:
         reasons = list(self._scanner.faults)
         if final and not (self._scanner.ended or self._done):
             reasons.append(
-                f"the stream is cut short or damaged after {self._scanner.length / header.samplerate:.2f} s"
+                "the stream is cut short or damaged after "
+                f"{self._scanner.length / header.samplerate:.2f} s"
             )
         for reason in reasons:
             if all(reason != known.reason for known in self.damage):

@@ -77,7 +77,8 @@ class Encoder:
         scheme, predictor = settings.scheme, settings.scheme.predictor
         if len(str(predictor)) > adnn.LONGEST_PREDICTOR or not str(predictor).isascii():
             raise OptionError(
-                f"a predictor's name and options must be at most {adnn.LONGEST_PREDICTOR} ASCII characters"
+                "a predictor's name and options must be at most "
+                f"{adnn.LONGEST_PREDICTOR} ASCII characters"
             )
         frame_samples, frames_per_key = _frame_layout(self._key_samples, self.samplerate, channels)
         self.header = adnn.Header(
@@ -105,7 +106,8 @@ class Encoder:
         samples = samples[:, None] if samples.ndim == 1 else samples
         if samples.ndim != 2 or samples.shape[1] > adnn.MOST_CHANNELS:
             raise CodecError(
-                f"samples must have shape (n,) or (n, channels), with up to {adnn.MOST_CHANNELS} channels, not {samples.shape}"
+                "samples must have shape (n,) or (n, channels), with up to "
+                f"{adnn.MOST_CHANNELS} channels, not {samples.shape}"
             )
         self._check_open(samples.shape[1])
         if samples.shape[1] != self._channels and samples.size:

@@ -15,7 +15,7 @@ from adpcm_nn.streaming.settings import Options
 
 
 def losses(percent: float, burst: float = 1.0, seed: int = 1) -> Iterator[bool]:
-    """Whether each packet is lost: independently, or in runs of mean length `burst` (Gilbert's model)."""
+    """Whether each packet is lost: independently, or in runs of mean length `burst` (Gilbert)."""
     if not 0 <= percent <= 100:
         raise OptionError(f"loss must be from 0 to 100 percent, not {percent:g}")
     if not 1 <= burst <= 100:
@@ -64,7 +64,7 @@ class CodecLink:
 
 
 class G726Link:
-    """Standard G.726 with our concealment. Its decoder finds its way back by itself after a loss."""
+    """Standard G.726 with our concealment. After a loss its decoder recovers by itself."""
 
     def __init__(
         self, samplerate: int, packet_samples: int, redundancy: bool, bits: int = 4

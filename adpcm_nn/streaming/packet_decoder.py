@@ -99,7 +99,11 @@ class PacketDecoder(PacketLink):
             return ahead == 1 and (level is None or self.redundancy)
         if self.redundancy:
             return self._waiting in (None, arrived.previous)
-        return level is None or not self.in_step or level == packet.coarse_level(key_level(self._last_decoded))
+        return (
+            level is None
+            or not self.in_step
+            or level == packet.coarse_level(key_level(self._last_decoded))
+        )
 
     def _restart_at(self, arrived: Packet) -> None:
         self._expected, self._waiting, self.in_step = arrived.sequence, None, False

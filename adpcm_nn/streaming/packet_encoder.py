@@ -1,7 +1,6 @@
 """Samples to real-time packets."""
 
 import zlib
-from numbers import Real
 from typing import Unpack
 
 import numpy as np
@@ -12,7 +11,13 @@ from adpcm_nn.codecs.pcm import to_mono_int16
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.formats import packet
 from adpcm_nn.formats.packet import Packet, Part
-from adpcm_nn.streaming.settings import Options, resolve, seconds_as_samples, whole_number
+from adpcm_nn.streaming.settings import (
+    Options,
+    is_number,
+    resolve,
+    seconds_as_samples,
+    whole_number,
+)
 
 SHORTEST_PACKET_MS, LONGEST_PACKET_MS = 2.5, 60
 # A loss silences all until the next key packet, while each key packet costs some quality.
@@ -26,11 +31,10 @@ class PacketLink:
         self, samplerate: int, packet_ms: float, redundancy: bool, options: Options
     ) -> None:
         self.samplerate = whole_number("samplerate", samplerate, 1000, 384_000)
-        if not (
-            isinstance(packet_ms, Real) and SHORTEST_PACKET_MS <= packet_ms <= LONGEST_PACKET_MS
-        ):
+        if not (is_number(packet_ms) and SHORTEST_PACKET_MS <= packet_ms <= LONGEST_PACKET_MS):
             raise OptionError(
-                f"packet_ms must be from {SHORTEST_PACKET_MS} to {LONGEST_PACKET_MS}, not {packet_ms!r}"
+                f"packet_ms must be from {SHORTEST_PACKET_MS} to "
+                f"{LONGEST_PACKET_MS}, not {packet_ms!r}"
             )
         #: The samples in each packet.
         self.packet_samples = round(packet_ms * self.samplerate / 1000)

@@ -66,9 +66,13 @@ def with_model(predictor: Predictor, model: ModelPath | None) -> Predictor:
     return dataclasses.replace(predictor, model=Model.read(model))
 
 
+def is_number(value: object) -> bool:
+    return isinstance(value, Real)
+
+
 def whole_number(name: str, value: float, lowest: int, highest: int) -> int:
     """`value` as an int, or an OptionError that gives the limits."""
-    if not (isinstance(value, Real) and lowest <= value <= highest and value == int(value)):
+    if not (is_number(value) and lowest <= value <= highest and value == int(value)):
         raise OptionError(
             f"{name} must be a whole number from {lowest} to {highest}, not {value!r}"
         )
@@ -76,7 +80,7 @@ def whole_number(name: str, value: float, lowest: int, highest: int) -> int:
 
 
 def seconds_as_samples(name: str, seconds: float, samplerate: int) -> int:
-    if not (isinstance(seconds, Real) and 0 <= seconds < math.inf):
+    if not (is_number(seconds) and 0 <= seconds < math.inf):
         raise OptionError(f"{name} must be 0 or more seconds, not {seconds!r}")
     return round(min(seconds, 1e12) * samplerate)
 
@@ -102,9 +106,10 @@ def _average_bits(bitrate: float, samples_per_second: int) -> float:
     lowest, highest = (
         bits * samples_per_second / 1000 for bits in (LOWEST_AVERAGE, HIGHEST_AVERAGE)
     )
-    if not (isinstance(bitrate, Real) and lowest <= bitrate <= highest):
+    if not (is_number(bitrate) and lowest <= bitrate <= highest):
         raise OptionError(
-            f"bitrate must be from {lowest:g} to {highest:g} kbit/s for this sample rate and channel count, not {bitrate!r}"
+            f"bitrate must be from {lowest:g} to {highest:g} kbit/s for this "
+            f"sample rate and channel count, not {bitrate!r}"
         )
     return 1000 * float(bitrate) / samples_per_second
 

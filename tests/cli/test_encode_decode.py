@@ -173,7 +173,8 @@ def test_a_folder_keeps_its_tree_and_goes_on_past_a_bad_file(run):
     assert outcome.status == 1 and "1 of 4 files" in outcome.messages[-1]
     assert run("decode", "out", "-o", "back").status == 0
     assert [name for name in names() if not name.startswith("in")] == [
-        "back/a.flac.wav", "back/a.wav.wav", "back/deep/B.wav", "out/a.flac.adnn", "out/a.wav.adnn", "out/deep/B.adnn",
+        "back/a.flac.wav", "back/a.wav.wav", "back/deep/B.wav",
+        "out/a.flac.adnn", "out/a.wav.adnn", "out/deep/B.adnn",
     ]  # fmt: skip
 
 

@@ -60,7 +60,8 @@ class TestEveryMode:
         for pcm in (CLIP[:0], CLIP[:1], np.full(900, 32767, np.int16), wild):
             data, reconstructed = encode_and_reconstruct(pcm, **mode)
             assert np.array_equal(adpcm_nn.decode(data)[0], reconstructed)
-        # The standard's quantizer and predictor are coarser than 16 bits, and idle a little above zero.
+        # The standard's quantizer and predictor are coarser than 16 bits, and idle a little above
+        # zero.
         coarse = mode.get("quantizer") == "g726" or mode.get("predictor") == "pole-zero"
         assert np.abs(round_trip(np.zeros(9000, np.int16), **mode)[2000:]).max() <= (
             48 if coarse else 0
@@ -73,6 +74,16 @@ def test_predictors_work_at_any_level(name):
         snr_db(pcm, round_trip(pcm, predictor=name, bits=3)) for pcm in (SPEECH, SPEECH // 32)
     )
     assert quiet == pytest.approx(loud, abs=1)
+
+
+@pytest.mark.parametrize("name", PREDICTORS)
+def test_a_sudden_onset_does_not_set_off_a_burst(name):
+    for start in range(2000, 30_000, 2000):
+        pcm = np.pad(SPEECH[start : start + 1200] // 4, (1500, 0))
+        assert (
+            np.abs(round_trip(pcm, predictor=name, bits=2).astype(int)).max()
+            < 4 * np.abs(pcm).max()
+        )
 
 
 def test_the_search_lowers_the_error():

@@ -54,10 +54,11 @@ def test_our_wav_plays_in_ffmpeg_and_our_au_in_sox(tmp_path, suffix, bits):
 def test_fresh_files_from_other_writers_decode_as_they_meant(tmp_path, writer, suffix, bits):
     program("ffmpeg")
     interoperate.WRITERS[writer, suffix][0](CLIP, path := tmp_path / f"a{suffix}", bits)
-    expected = standard(SPEECH, bits, writer.lower())
-    assert np.array_equal(interoperate.READERS["adpcm-nn"](path)[: len(SPEECH)], expected)
-    if (writer, suffix) != ("FFmpeg", ".au") or bits == 4:  # FFmpeg misreads its other AU files.
-        assert snr_db(expected, interoperate.READERS[writer](path)[: len(SPEECH)]) > 60
+    own_copy = path
+    if (writer, suffix) == ("FFmpeg", ".au"):  # It misreads its own AU files, except at 4 bits.
+        interoperate.write_ffmpeg(CLIP, own_copy := tmp_path / "a.wav", bits)
+    ours, theirs = interoperate.READERS["adpcm-nn"](path), interoperate.READERS[writer](own_copy)
+    assert np.array_equal(ours[: len(SPEECH)], theirs[: len(SPEECH)])
 
 
 def test_every_collected_file_decodes_as_its_writer_does(run):

@@ -15,7 +15,10 @@ def entry(value):
     return callee.scaled(value)
 print(compiled(entry)(1))
 """
-CALLEE = "from adpcm_nn import kernel\nFACTOR = {}\n@kernel\ndef scaled(value):\n    return FACTOR * value\n"
+CALLEE = (
+    "from adpcm_nn import kernel\nFACTOR = {}\n@kernel\ndef "
+    "scaled(value):\n    return FACTOR * value\n"
+)
 
 
 @pytest.fixture

@@ -18,7 +18,8 @@ from adpcm_nn.evaluation.measures import aligned, snr_db
 from support import CLIP, COMMAND, ROOT, SPEECH, read, require
 
 FILE_DEVICE = """pcm.default {{ type asym
-  capture.pcm  {{ type file; slave.pcm {{ type null }} file "/dev/null"; infile "{0}/in.raw"; format raw }}
+  capture.pcm  {{ type file; slave.pcm {{ type null }} file "/dev/null"
+                  infile "{0}/in.raw"; format raw }}
   playback.pcm {{ type file; slave.pcm {{ type null }} file "{0}/out.raw"; format raw }} }}
 """
 HEARD = SPEECH[:32000]

@@ -47,7 +47,10 @@ def test_a_file_that_is_not_a_model_is_named():
 
 
 def test_coding_does_not_import_torch():
-    code = "import sys, adpcm_nn; adpcm_nn.decode(adpcm_nn.encode([0.5], 8000)); sys.exit('torch' in sys.modules)"
+    code = (
+        "import sys, adpcm_nn; adpcm_nn.decode(adpcm_nn.encode([0.5], "
+        "8000)); sys.exit('torch' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -38,9 +38,7 @@ def flipped(data, bit):
 def test_a_flipped_bit_anywhere_raises_and_costs_one_key_interval_at_most(stream):
     data, clean = stream
     header, frames = parts(data)
-    starts = np.cumsum(
-        [len(header.pack()), *(len(header.pack_frame(frame)) for frame in frames)]
-    )
+    starts = np.cumsum([len(header.pack()), *(len(header.pack_frame(frame)) for frame in frames)])
     framing = [bit for start in starts for bit in range(8 * start - 8, 8 * start + 64)]
     for bit in [*range(8 * starts[0]), *framing, *range(0, 8 * len(data), 997)]:
         with pytest.raises(adpcm_nn.DamageError):
@@ -69,7 +67,9 @@ def test_damage_outside_the_part_asked_for_does_not_matter(stream):
 def test_a_lost_frame_costs_the_frames_up_to_the_next_key_frame():
     data, clean = encode_and_reconstruct(SPEECH, predictor="rls", key_interval=3)
     header, frames = parts(data)
-    pcm, (damage,) = concealed(joined(header, [frames[0], *frames[2:]], header.pack_end(len(SPEECH))))
+    pcm, (damage,) = concealed(
+        joined(header, [frames[0], *frames[2:]], header.pack_end(len(SPEECH)))
+    )
     assert (damage.start_s, damage.end_s) == (1, 3)
     assert np.array_equal(pcm[3 * SECOND + CROSS_FADE :], clean[3 * SECOND + CROSS_FADE :])
 

@@ -7,12 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from adpcm_nn.codecs.channel import ChannelEncoder, Strategy, key_level
-from adpcm_nn.codecs.layers import Packer, RangeCoder
-from adpcm_nn.codecs.level_rule import LevelRule
-from adpcm_nn.codecs.scheme import Scheme
+from adpcm_nn.codecs.channel import ChannelEncoder, key_level
 from adpcm_nn.codecs.shaping import NoiseShaper
-from adpcm_nn.codecs.uniform_rule import UniformRule
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import load, store
 from adpcm_nn.kernels.records import Fields, Record

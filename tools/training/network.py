@@ -89,7 +89,8 @@ class Recurrence(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        _run_backward(*context.arrays, gradient.contiguous().numpy())
+        arrays = (*context.arrays, gradient.contiguous().numpy())
+        _run_backward(*arrays)
         driven, recurrent, hidden = map(torch.from_numpy, context.arrays[1:])
         return driven, hidden[:, :-1].flatten(0, 1).T @ recurrent.flatten(0, 1), None
 
