@@ -153,6 +153,7 @@ def latency(samplerate: int, card_rate: int) -> list[str]:
             for number in (signal.SIGSTOP, signal.SIGCONT):
                 run.process.send_signal(number)
                 time.sleep(1)
+        time.sleep(1)
         trips.append(round_trip_ms(environment, card_rate))
         run.process.terminate()
         run.summary()

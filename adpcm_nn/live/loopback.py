@@ -14,12 +14,13 @@ from adpcm_nn.codecs.pcm import Pcm
 from adpcm_nn.live.devices import LIST_THEM, DeviceError, Hookup, portaudio
 from adpcm_nn.live.engine import Engine
 from adpcm_nn.live.meters import Meters
+from adpcm_nn.live.pace import Pace
 from adpcm_nn.live.switchboard import Switchboard
 
 # The callback waits this long for the GIL at most. Python's default of 5 ms causes dropouts.
 SWITCH_INTERVAL_S = 0.0005
-#: A device that has asked for nothing for this long is taken to be gone.
-SILENT_DEVICE_S = 4.0
+#: A device that has asked for nothing through this many waits is taken to be gone.
+MOST_IDLE_WAITS = 50
 #: Blocks of buffering asked of each device.
 BUFFERED_BLOCKS = 3
 
@@ -69,7 +70,8 @@ class Loopback:
         self, heard: Pcm | None, speaker: Pcm, frames: int, times: Any, status: Any
     ) -> None:
         began = time.perf_counter()
-        if self._stopping or self._engine.blocks >= self._last_block:
+        self._pace.tick(began)
+        if self._done:
             speaker.fill(0)
             raise self._sounddevice.CallbackStop
         self._engine.process(heard, speaker)
@@ -107,24 +109,36 @@ class Loopback:
             :, None
         ]
 
+    @property
+    def _done(self) -> bool:
+        return self._stopping or self._engine.blocks >= self._last_block
+
+    def _watch(self, stream: Any, wait: Callable[[], None]) -> Iterator[Pcm]:
+        """Yield what is played until the stream ends, dies or gets a backlog."""
+        idle_waits, blocks = 0, self._engine.blocks
+        while stream.active and idle_waits < MOST_IDLE_WAITS:
+            added_s = self._engine.delay_blocks * self.meters.block_s
+            self.meters.latency_s = float(np.sum(stream.latency)) + added_s
+            yield self._collect()
+            wait()
+            if self._pace.backlogged and self.hookup.microphone:
+                self.meters.dropouts += 1
+                return
+            idle_waits, blocks = (
+                idle_waits + 1 if self._engine.blocks == blocks else 0,
+                self._engine.blocks,
+            )
+        if not self._done:
+            self.failure = DeviceError("the sound device stopped; plug it back in and start again")
+
     def run(self, wait: Callable[[], None]) -> Generator[Pcm, None, None]:
-        """Yield what was played, at the codec's rate. `wait` is called between pieces."""
+        """Yield what was played, at the codec's rate. `wait` should take a tenth of a second."""
         try:
-            stream = self._open()
-            with _prompt_interpreter(), contextlib.closing(stream):
-                stream.start()
-                quiet_since, blocks = time.monotonic(), 0
-                while stream.active and time.monotonic() - quiet_since < SILENT_DEVICE_S:
-                    self.meters.latency_s = (
-                        float(np.sum(stream.latency))
-                        + self._engine.delay_blocks * self.meters.block_s
-                    )
-                    yield self._collect()
-                    wait()
-                    if self._engine.blocks != blocks:
-                        quiet_since, blocks = time.monotonic(), self._engine.blocks
+            while not (self._done or self.failure):
+                self._pace = Pace(self.meters.block_s)
+                with _prompt_interpreter(), contextlib.closing(self._open()) as stream:
+                    stream.start()
+                    yield from self._watch(stream, wait)
         except self._sounddevice.PortAudioError as error:
             self.failure = DeviceError(f"the sound device failed ({error.args[0]}); {LIST_THEM}")
-        if not (self.failure or self._stopping or self._engine.blocks >= self._last_block):
-            self.failure = DeviceError("the sound device stopped; plug it back in and start again")
         yield self._collect()

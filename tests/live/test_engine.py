@@ -9,6 +9,7 @@ import pytest
 from adpcm_nn.evaluation.measures import snr_db
 from adpcm_nn.live import devices, loopback
 from adpcm_nn.live.engine import Engine
+from adpcm_nn.live.pace import Pace
 from adpcm_nn.live.resampler import BlockResampler
 from adpcm_nn.live.switchboard import Switchboard
 
@@ -101,3 +102,19 @@ def test_an_unplugged_device_is_reported_and_the_audio_so_far_is_kept(fake):
     run = loopback.Loopback(hookup, switchboard(False), 8000, itertools.repeat(False), None, None)
     assert sum(map(len, run.run(lambda: None))) == 5 * 80
     assert "plug it back in" in str(run.failure)
+
+
+@pytest.mark.parametrize(
+    ("time_of", "backlogged"),
+    [
+        (lambda block: 0.01001 * block, False),
+        (lambda block: 0.1 * (block // 10), False),
+        (lambda block: 0.01 * block + 0.3 * (block > 3), False),
+        (lambda block: max(0.01 * block, 3.0 * (block > 200)), False),
+        (lambda block: 0.01 * block + 0.1 * (block > 200), True),
+    ],
+    ids=["slow clock", "bursts", "slow start", "stall made up", "stall kept"],
+)
+def test_only_a_lasting_backlog_is_noticed(time_of, backlogged):
+    pace = Pace(0.01)
+    assert any(pace.tick(time_of(block)) or pace.backlogged for block in range(9000)) == backlogged
