@@ -14,7 +14,7 @@ LAYERS = pytest.mark.parametrize("rate", [{"bits": 3}, {"bitrate": 16}], ids=["f
 
 def sent(blocks=BLOCKS, **options):
     """The packets, and the encoder's reconstruction of each."""
-    encoder = PacketEncoder(8000, **options)
+    encoder = PacketEncoder(8000, key_interval=0.1, **options)
     packets, reconstructed = zip(
         *((encoder.encode(block), encoder.reconstructed) for block in blocks), strict=True
     )
