@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from adpcm_nn.codecs import bit_packing, companding, g726_quantizer
 from adpcm_nn.kernels.compiler import Function, compiled, kernel
-from adpcm_nn.kernels.copies import copy_into, on_stack
-from adpcm_nn.kernels.integers import with_sign, wrap16
+from adpcm_nn.kernels.integers import rarely, with_sign, wrap16
 from adpcm_nn.kernels.records import Record, make_records
 from adpcm_nn.predictors import g726_filter
 from adpcm_nn.predictors.g726_filter import STANDARD, Dialect
@@ -49,14 +48,19 @@ def reset_state() -> Array:
 def _advance(setup: Record, state: Record, rank: int, negative: int, dialect: Dialect) -> int:
     """The state update of encoder and decoder alike. Returns the reconstructed sample."""
     magnitude = g726_quantizer.magnitude_of(setup.rate, state.scale, rank)
-    transition = g726_filter.hears_tone(state.filter) and g726_quantizer.is_jump(
+    # Tones are rare. Branching on them keeps the next scale from waiting for the predictor.
+    if rarely(g726_filter.hears_tone(state.filter)) and g726_quantizer.is_jump(
         state.scale, magnitude
-    )
+    ):
+        g726_quantizer.adapt(setup.rate, state.scale, rank, False, True, dialect)
+        return g726_filter.advance(state.filter, magnitude, negative, setup.leak, True, dialect)
     reconstructed = g726_filter.advance(
-        state.filter, magnitude, negative, setup.leak, transition, dialect
+        state.filter, magnitude, negative, setup.leak, False, dialect
     )
-    tone = g726_filter.hears_tone(state.filter)
-    g726_quantizer.adapt(setup.rate, state.scale, rank, tone, transition, dialect)
+    if rarely(g726_filter.hears_tone(state.filter)):
+        g726_quantizer.adapt(setup.rate, state.scale, rank, True, False, dialect)
+    else:
+        g726_quantizer.adapt(setup.rate, state.scale, rank, False, False, dialect)
     return reconstructed
 
 
@@ -84,7 +88,7 @@ def encoder(dialect_name: str, companded: bool, realtime: bool) -> Callable[...,
     dialect = DIALECTS[dialect_name]
 
     def g726_encode(constants: Array, states: Array, pcm: Array, data: Array) -> None:
-        setup, state = constants[0], on_stack(states[0])
+        setup, state = constants[0], states[0]
         state.cursor.position = 0
         for index in range(len(pcm)):
             sample = np.int64(setup.law.expand[pcm[index]] if companded else pcm[index])
@@ -98,7 +102,6 @@ def encoder(dialect_name: str, companded: bool, realtime: bool) -> Callable[...,
             code = g726_quantizer.code_of(setup.rate, rank, negative)
             bit_packing.put(state.cursor, data, code, setup.packed_bits, setup.low_first)
         bit_packing.finish(state.cursor, data, setup.low_first)
-        copy_into(states[0], state)
 
     return _compile(g726_encode, companded, realtime)
 
@@ -111,7 +114,7 @@ def decoder(
     dialect = DIALECTS[dialect_name]
 
     def g726_decode(constants: Array, states: Array, data: Array, pcm: Array) -> int:
-        setup, state = constants[0], on_stack(states[0])
+        setup, state = constants[0], states[0]
         state.cursor.position = 0
         for index in range(len(pcm)):
             code = bit_packing.take(state.cursor, data, setup.packed_bits, setup.low_first)
@@ -121,7 +124,6 @@ def decoder(
             reconstructed = _advance(setup, state, rank, negative, dialect)
             if not companded:
                 pcm[index] = _saturated(reconstructed)
-        copy_into(states[0], state)
         return int(state.cursor.held_bits)
 
     return _compile(g726_decode, companded, realtime)

@@ -59,7 +59,9 @@ def rate_tables(bits: int) -> Fields:
         name: np.resize(np.array(getattr(rate, name), np.int32), 16) for name in Rate._fields[1:]
     }
     ranks = np.searchsorted(rate.thresholds, ratios, side="right").astype(np.int8)
-    return {"bits": bits, "ranks": ranks, **by_rank}
+    levels = np.arange(15 * 128)
+    antilogs = np.pad((128 + levels % 128) << (levels >> 7) >> 7, (-MINUS_INFINITY, 0))
+    return {"bits": bits, "ranks": ranks, "antilogs": antilogs.astype(np.int16), **by_rank}
 
 
 def scale_adapter() -> Fields:
@@ -98,8 +100,9 @@ def parts_of(tables: Record, code: int) -> tuple[int, int]:
 @kernel
 def magnitude_of(tables: Record, state: Record, rank: int) -> int:
     """RECONST, ADDA and ANTILOG."""
-    level = tables.levels[np.uintp(rank)] + (state.y >> 2)
-    return int((128 + (level & 127)) << (level >> 7 & 15) >> 7 & ~(level >> 31))
+    return int(
+        tables.antilogs[np.uintp(tables.levels[np.uintp(rank)] + (state.y >> 2) - MINUS_INFINITY)]
+    )
 
 
 @kernel

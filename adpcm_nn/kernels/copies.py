@@ -18,16 +18,3 @@ def copy_into(target: Record, source: Record) -> None:
 def _copy_into(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     cgutils.raw_memcpy(builder, *values, cgutils.intp_t(signature.args[0].size), 1)
     return context.get_dummy_value()
-
-
-def on_stack(record: Record) -> Record:
-    """A copy that no array can overlap, so that the compiler keeps its fields in registers."""
-    raise NotImplementedError
-
-
-@operation(on_stack, lambda record: record, 1)
-def _on_stack(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    copy = cgutils.alloca_once(builder, values[0].type.pointee)
-    copy.align = 64
-    _copy_into(context, builder, signature, (copy, values[0]))
-    return copy

@@ -65,3 +65,15 @@ def with_sign(magnitude: Any, negative: Any) -> Any:
 def wrap16(value: int) -> int:
     """The low 16 bits as a signed number."""
     return value << 48 >> 48
+
+
+def rarely(condition: bool) -> bool:
+    """`condition`, with a hint to the compiler that it is nearly always false."""
+    raise NotImplementedError
+
+
+@operation(rarely, lambda condition: types.boolean, 1)
+def _rarely(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind = ir.FunctionType(cgutils.bool_t, [cgutils.bool_t] * 2)
+    expect = cgutils.get_or_insert_function(builder.module, kind, "llvm.expect.i1")
+    return builder.call(expect, [values[0], cgutils.false_bit])

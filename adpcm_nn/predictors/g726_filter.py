@@ -36,43 +36,41 @@ class Dialect(NamedTuple):
 
 
 STANDARD = Dialect()
-ZERO_WORD = 32
 
 
 def pole_zero_filter() -> Fields:
     """The reset state. The six zeros fill a vector of eight whose last two stay at zero."""
     return {
         "b": np.zeros(8, np.int32),
-        "dq_words": np.full(8, ZERO_WORD, np.int32),
+        # Each is the magnitude in the low 16 bits, and the sign in all the rest.
+        "dq": np.zeros(8, np.int32),
         "used": np.array([-1] * 6 + [0] * 2, np.int32),
         **dict.fromkeys(("a1", "a2", "pk1", "pk2", "se", "sez"), 0),
-        **dict.fromkeys(("sr1_word", "sr2_word"), ZERO_WORD),
+        # The previous sr, as `_split` gives it, with its sign.
+        "sr_exponent": 0,
+        "sr_mantissa": 32,
+        "sr_negative": 0,
     }
 
 
 @kernel
 def _split(magnitude: Any) -> tuple[Any, Any]:
-    """The exponent and the 6-bit mantissa. Zero has exponent 0 and mantissa 32."""
+    """FLOATA and FLOATB: the exponent and the 6-bit mantissa, which for zero are 0 and 32."""
     filled = max(magnitude << 6, 32)
     exponent = bit_length(filled) - 6
     return exponent, filled >> exponent
 
 
 @kernel
-def _word(magnitude: int, negative: int) -> int:
-    """FLOATA and FLOATB: sign, exponent and mantissa in one number."""
-    exponent, mantissa = _split(magnitude)
-    return int(negative << 10 | exponent << 6 | mantissa)
-
-
-@kernel
-def _multiply(coefficient: Any, word: Any, dialect: Dialect) -> Any:
-    """FMULT, for one tap or a vector of them."""
-    exponent, mantissa = _split(abs(coefficient >> 2) & (8191 if dialect.wraps else -1))
-    product = (mantissa * (word & 63) + dialect.rounding) >> 4
+def _multiply(
+    coefficient: Any, exponent: Any, mantissa: Any, negative: Any, dialect: Dialect
+) -> Any:
+    """FMULT, for one tap or a vector of them: a coefficient times a signal that has been split."""
+    own_exponent, own_mantissa = _split(abs(coefficient >> 2) & (8191 if dialect.wraps else -1))
+    product = (own_mantissa * mantissa + dialect.rounding) >> 4
     # product * 2**(the exponents - 19), as one shift to the right that stays within 32 bits.
-    magnitude = product << 23 >> min(42 - (word >> 6 & 15) - exponent, 31)
-    return with_sign(magnitude & (32767 if dialect.wraps else -1), (coefficient ^ word) >> 31)
+    magnitude = product << 23 >> min(42 - exponent - own_exponent, 31)
+    return with_sign(magnitude & (32767 if dialect.wraps else -1), coefficient >> 31 ^ negative)
 
 
 @kernel
@@ -92,7 +90,7 @@ def _adapt_poles(state: Record, partial: int) -> None:
 def _adapt_zeros(state: Record, magnitude: int, negative: int, leak: int, dialect: Dialect) -> None:
     """XOR and UPB."""
     b, push_size = load(state.b), with_sign(128, negative) & -np.int64(magnitude != 0)
-    directions = (load(state.dq_words) >> 31 | 1) & load(state.used)
+    directions = (load(state.dq) >> 31 | 1) & load(state.used)
     b = b - (b >> leak) + directions * push_size
     store(state.b, b << 16 >> 16 if dialect.wraps else b)
 
@@ -112,13 +110,20 @@ def advance(
     if transition:
         state.a1 = state.a2 = 0
         store(state.b, zeros(state.b))
-    store(state.dq_words, push(load(state.dq_words), _word(magnitude, negative)))
-    state.sr1_word, state.sr2_word = _word(abs(sr) & 32767, sr >> 31), state.sr1_word
+    history = push(load(state.dq), negative << 16 | magnitude)
+    store(state.dq, history)
 
     # ACCUM
-    from_zeros = total(_multiply(load(state.b), load(state.dq_words), dialect) & load(state.used))
-    from_poles = _multiply(state.a1, state.sr1_word, dialect) + _multiply(
-        state.a2, state.sr2_word, dialect
+    exponents, mantissas = _split(history & 0xFFFF)
+    products = _multiply(load(state.b), exponents, mantissas, history >> 31, dialect)
+    from_zeros = total(products & load(state.used))
+    from_poles = _multiply(
+        state.a2, state.sr_exponent, state.sr_mantissa, state.sr_negative, dialect
+    )
+    state.sr_exponent, state.sr_mantissa = _split(abs(sr) & 32767)
+    state.sr_negative = sr >> 31
+    from_poles += _multiply(
+        state.a1, state.sr_exponent, state.sr_mantissa, state.sr_negative, dialect
     )
     both = from_zeros + from_poles
     state.sez = (wrap16(from_zeros) if dialect.wraps else from_zeros) >> 1
