@@ -16,7 +16,8 @@ from adpcm_nn.predictors.base import Predictor, option
 from adpcm_nn.predictors.linear_filter import LARGEST_WEIGHT, SPEECH_WEIGHTS
 from adpcm_nn.predictors.wiring import Wiring
 
-MOST_WEIGHTS = 256
+# The largest network allowed still runs in real time at 8 kHz.
+MOST_WEIGHTS, MOST_PRODUCTS = 256, 150_000
 # The papers draw the starting weights from -0.2 to 0.2; the codec only breaks their symmetry.
 WEIGHT_SPREAD = {"paper": 0.2, "codec": 0.05}
 # In the codec, the recent peak of the signal is mapped to this, of a range of -0.5 to 0.5.
@@ -59,12 +60,18 @@ class OnlineNetwork(Predictor):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        weights = recurrent.input_mask(self.wiring(), self.inputs).size
-        if weights > MOST_WEIGHTS:
-            raise OptionError(
-                f"{self.name}: {weights} weights are too many, the limit is "
-                f"{MOST_WEIGHTS}: use fewer neurons or inputs"
-            )
+        wiring = self.wiring()
+        mask = recurrent.input_mask(wiring, self.inputs)
+        covariance = {"gd": 0, "erls": mask.size**2, "dekf": mask.size * mask.shape[1]}[
+            self.learning
+        ]
+        products = len(wiring.units) * self.neurons * mask.size + len(wiring.outputs) * covariance
+        for what, count, limit in (
+            ("weights", mask.size, MOST_WEIGHTS),
+            ("products a sample", products, MOST_PRODUCTS),
+        ):
+            if count > limit:
+                raise OptionError(f"{self.name}: {count} {what} are too many, the limit is {limit}")
 
     def wiring(self) -> Wiring:
         raise NotImplementedError

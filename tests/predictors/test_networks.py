@@ -89,3 +89,5 @@ def test_the_linear_stage_filters_the_networks_predictions():
 def test_a_network_too_large_to_run_is_refused_with_the_limit():
     with pytest.raises(OptionError, match="limit is 256"):
         parse_predictor("elman:neurons=15,inputs=64")
+    with pytest.raises(OptionError, match="limit is 150000"):
+        parse_predictor("prnn:modules=32,neurons=8")
