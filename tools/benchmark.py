@@ -6,11 +6,9 @@ Needs libspandsp2, libopus0 and FFmpeg, and an otherwise idle machine. The conte
 and each one's best turn counts.
 """
 
-import argparse
 import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,7 +22,7 @@ from adpcm_nn.evaluation.peers import run_ffmpeg
 from adpcm_nn.evaluation.trial import timed
 from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.formats.folders import audio_files
-from doc_tables import Docs
+from doc_tables import Docs, measuring_parser
 
 TURNS, PACKET = 5, 160
 #: Gives the seconds that one turn took.
@@ -208,16 +206,12 @@ def cores(speech: Pcm, docs: Docs) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (standard, codecs, interfaces, cores)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("speech", type=Path)
+    parser = measuring_parser(__doc__, "speech")
     parser.add_argument("--only", choices=parts)
-    Docs.add_argument(parser)
     arguments = parser.parse_args()
     speech = np.concatenate([read_audio(path, 8000)[0] for path in audio_files([arguments.speech])])
     for name in [arguments.only] if arguments.only else parts:
-        parts[name](np.resize(speech, 300 * 8000), Docs(arguments.docs))
+        parts[name](np.resize(speech, 300 * 8000), arguments.docs)
 
 
 if __name__ == "__main__":

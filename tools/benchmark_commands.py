@@ -5,7 +5,6 @@
 Needs an otherwise idle Linux machine with GNU time, and 2 GB in the temporary folder.
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ import soundfile
 
 from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.formats.folders import audio_files
-from doc_tables import Docs
+from doc_tables import measuring_parser
 
 LENGTHS = {"1 s": 1, "1 min": 60, "1 h": 3600}
 LAYOUTS = {"8 kHz mono": (8000, 1), "48 kHz stereo": (48000, 2)}
@@ -44,13 +43,9 @@ def write_speech(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("speech", type=Path)
-    Docs.add_argument(parser)
+    parser = measuring_parser(__doc__, "speech")
     arguments = parser.parse_args()
-    sources, docs = audio_files([arguments.speech]), Docs(arguments.docs)
+    sources, docs = audio_files([arguments.speech]), arguments.docs
     commands = {
         "`encode`": "encode in.wav a.adnn -f",
         "`decode`": "decode a.adnn out.wav -f",

@@ -6,7 +6,6 @@ Needs Debian's pulseaudio, pulseaudio-utils and libasound2-plugins, and an other
 Each run has a private PulseAudio server whose null sinks are the microphone and the speaker.
 """
 
-import argparse
 import contextlib
 import os
 import pty
@@ -25,7 +24,7 @@ import numpy as np
 
 from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.streaming.workers import run_all
-from doc_tables import Docs
+from doc_tables import measuring_parser
 
 CLIP = Path(__file__).parent.parent / "samples" / "audiobook-16k.wav"
 CODECS = {"bypass": "--bypass", "`prnn`": "-p prnn", "`gru`": "-p gru"}
@@ -161,16 +160,13 @@ def latency(samplerate: int, card_rate: int) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = measuring_parser(__doc__)
     parser.add_argument(
         "--minutes", type=float, default=5, help="for each run; 0 measures only latency"
     )
     parser.add_argument("--together", type=int, default=1, help="how many runs go on at once")
-    Docs.add_argument(parser)
     arguments = parser.parse_args()
-    docs = Docs(arguments.docs)
+    docs = arguments.docs
     docs.table(
         "live-latency",
         ["Codec, Hz", "Card, Hz", "Round trip, ms", "After three stalls of 1 s"],

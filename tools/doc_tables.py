@@ -6,6 +6,31 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from adpcm_nn.formats.folders import files_in
+
+
+def measuring_parser(about: str | None, *folders: str) -> argparse.ArgumentParser:
+    """The arguments of a tool that measures on `folders` of audio. `docs` comes out as a Docs."""
+    parser = argparse.ArgumentParser(
+        description=about, formatter_class=argparse.RawTextHelpFormatter
+    )
+    for name in folders:
+        parser.add_argument(name, type=_audio_folder)
+    parser.add_argument(
+        "--docs",
+        type=lambda name: Docs(Path(name)),
+        default=Docs(None),
+        metavar="FOLDER",
+        help="also rewrite the tables and figures there",
+    )
+    return parser
+
+
+def _audio_folder(name: str) -> Path:
+    if not files_in(Path(name)):
+        raise argparse.ArgumentTypeError(f"no audio files in {name}")
+    return Path(name)
+
 
 class Docs:
     """With a `folder`, each table replaces the one after its marker in the pages or the README.
@@ -15,12 +40,6 @@ class Docs:
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-
-    @staticmethod
-    def add_argument(parser: argparse.ArgumentParser) -> None:
-        parser.add_argument(
-            "--docs", type=Path, metavar="FOLDER", help="also rewrite the tables and figures there"
-        )
 
     def table(self, name: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         text = "".join(

@@ -5,7 +5,6 @@
 The folders hold speech at 8 and at 16 kHz. Every figure comes from `adpcm_nn.compare`.
 """
 
-import argparse
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +19,7 @@ from adpcm_nn.evaluation import measures, plots, tables
 from adpcm_nn.evaluation.summary import Row
 from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.formats.folders import audio_files
-from doc_tables import Docs
+from doc_tables import Docs, measuring_parser
 
 QUALITY = ("kbps", "snr_db", "segsnr_db", "pesq", "stoi")
 QUALITY_HEADINGS = [tables.COLUMNS[measure][0] for measure in QUALITY]
@@ -232,16 +231,11 @@ def loss(folder: Path, docs: Docs) -> None:
 
 def main() -> None:
     narrow_parts = {part.__name__: part for part in (overview, parts, levels, loss)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("narrow", type=Path)
-    parser.add_argument("wide", type=Path)
+    parser = measuring_parser(__doc__, "narrow", "wide")
     parser.add_argument("--music", type=Path)
     parser.add_argument("--only", choices=[*narrow_parts, "wideband", "generality"])
-    Docs.add_argument(parser)
     arguments = parser.parse_args()
-    docs = Docs(arguments.docs)
+    docs = arguments.docs
     for name, part in narrow_parts.items():
         if arguments.only in (None, name):
             part(arguments.narrow, docs)

@@ -5,7 +5,6 @@
 Needs FFmpeg and SoX.
 """
 
-import argparse
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -22,7 +21,7 @@ from adpcm_nn.files import g726_probe
 from adpcm_nn.files.encoding import Request, encode_file
 from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.formats.folders import audio_files
-from doc_tables import Docs
+from doc_tables import Docs, measuring_parser
 
 
 def _output_of(*command: object) -> Pcm:
@@ -134,15 +133,11 @@ def probe_accuracy(recordings: list[Pcm], docs: Docs) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("speech", type=Path)
-    Docs.add_argument(parser)
+    parser = measuring_parser(__doc__, "speech")
     arguments = parser.parse_args()
     recordings = [read_audio(path, 8000)[0] for path in audio_files([arguments.speech])]
-    who_reads_what(np.concatenate(recordings[::4]), Docs(arguments.docs))
-    probe_accuracy(recordings, Docs(arguments.docs))
+    who_reads_what(np.concatenate(recordings[::4]), arguments.docs)
+    probe_accuracy(recordings, arguments.docs)
 
 
 if __name__ == "__main__":

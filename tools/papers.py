@@ -6,7 +6,6 @@ Each file gives its loudest 10,000 samples at 8 kHz. Wherever the papers tuned a
 tuned here on one grid for networks and linear filters alike, for the best mean over the files.
 """
 
-import argparse
 import itertools
 from functools import cache, partial
 from pathlib import Path
@@ -21,7 +20,7 @@ from adpcm_nn.evaluation.summary import half_interval
 from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.formats.folders import audio_files
 from adpcm_nn.streaming.workers import run_all, thread_count
-from doc_tables import Docs
+from doc_tables import Docs, measuring_parser
 
 SIGNAL_SAMPLES = 10_000
 FORGETTING = (0.97, 0.98, 0.99, 0.995, 0.998, 1.0)
@@ -250,16 +249,10 @@ def g721_experiment(folder: Path, docs: Docs) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("speech", type=Path)
+    parser = measuring_parser(__doc__, "speech")
     parser.add_argument("--seeds", type=int, default=7, help="starting weights to average over")
-    Docs.add_argument(parser)
     arguments = parser.parse_args()
-    lab, docs = Lab(arguments.speech, arguments.seeds), Docs(arguments.docs)
-    if not lab.signals:
-        parser.error(f"no audio files in {arguments.speech}")
+    lab, docs = Lab(arguments.speech, arguments.seeds), arguments.docs
     tuned = first_paper(lab, docs)
     modules_figure(lab, docs, tuned)
     second_paper(lab, docs, tuned)

@@ -6,7 +6,6 @@ It decodes the golden streams, and ten minutes of speech coded here with no key 
 runs a Python script on arm64 with numba installed, natively or under qemu-user.
 """
 
-import argparse
 import os
 import shlex
 import subprocess
@@ -15,18 +14,14 @@ import tempfile
 from pathlib import Path
 
 import golden
-from doc_tables import Docs
+from doc_tables import measuring_parser
 
 OLDEST = ("numba==0.60.0", "numpy==1.26.0")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("speech", type=Path)
+    parser = measuring_parser(__doc__, "speech")
     parser.add_argument("--arm64", type=shlex.split, metavar="COMMAND")
-    Docs.add_argument(parser)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         speech, old = Path(name, "speech"), Path(name, "old")
@@ -53,7 +48,7 @@ def main() -> None:
                 for command in commands
             ]
             rows.append([label, *("**differs**" if status else "identical" for status in statuses)])
-    Docs(arguments.docs).table(
+    arguments.docs.table(
         "portability", ["Decoded on", "Golden streams", "Ten minutes of speech"], rows
     )
     raise SystemExit(any("**differs**" in row for row in rows))

@@ -114,7 +114,8 @@ def _summary(job: Job, report: "Report", elapsed_s: float) -> str:
             facts.append(f"{report.coded_bytes * 8 / 1000 / report.seconds:.2f} kbit/s")
     if report.snr_db is not None:
         facts.append(f"SNR {report.snr_db:.1f} dB")
-    facts.append(f"{report.seconds / elapsed_s:.0f}x real time")
+    speed = report.seconds / elapsed_s
+    facts.append(f"{speed:.{int(speed < 10)}f}x real time")
     return f"{job.source} -> {job.target}: {', '.join(facts)}"
 
 

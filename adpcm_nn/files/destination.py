@@ -12,6 +12,8 @@ from typing import BinaryIO
 from adpcm_nn.errors import CodecError
 from adpcm_nn.files.source import STANDARD_STREAM
 
+_UNFINISHED = ".adpcm-nn-"
+
 
 def _is_device_or_pipe(path: Path) -> bool:
     return path.exists() and not (path.is_file() or path.is_dir())
@@ -53,16 +55,9 @@ def check_destination(name: str | Path, force: bool) -> None:
 
 
 @contextlib.contextmanager
-def destination(name: str | Path, force: bool) -> Iterator[BinaryIO]:
-    """A file to write, which takes its name only when the block ends without an exception."""
-    check_destination(name, force)
-    piped = name == STANDARD_STREAM
-    if piped or _is_device_or_pipe(Path(name)):
-        with open(sys.stdout.fileno() if piped else name, "wb", closefd=not piped) as stream:
-            yield stream
-        return
+def _replacement(name: str | Path, force: bool) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(name))
-    unfinished = target.with_name(f".adpcm-nn-{secrets.token_hex(6)}.part")
+    unfinished = target.with_name(f"{_UNFINISHED}{secrets.token_hex(6)}.part")
     try:
         with open(unfinished, "x+b") as file:
             if target.exists():
@@ -70,12 +65,26 @@ def destination(name: str | Path, force: bool) -> Iterator[BinaryIO]:
             yield file
         check_destination(name, force)
         unfinished.replace(target)
-    except OSError as error:
-        if error.filename is None or Path(error.filename) == unfinished:
-            error.filename = str(name)
-        raise
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def destination(name: str | Path, force: bool) -> Iterator[BinaryIO]:
+    """A file to write, which takes its name only when the block ends without an exception."""
+    check_destination(name, force)
+    piped = name == STANDARD_STREAM
+    try:
+        if piped or _is_device_or_pipe(Path(name)):
+            with open(sys.stdout.fileno() if piped else name, "wb", closefd=not piped) as file:
+                yield file
+        else:
+            with _replacement(name, force) as replacement:
+                yield replacement
+    except OSError as error:
+        if error.filename is None or _UNFINISHED in str(error.filename):
+            error.filename = str(name)
+        raise
 
 
 def can_rewind(file: BinaryIO) -> bool:

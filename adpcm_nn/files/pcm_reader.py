@@ -29,7 +29,16 @@ _WIDTHS = {
     "FLOAT": 4,
     "DOUBLE": 8,
 }
+# libsndfile gives a length above this for one that it does not know.
+_UNKNOWN_LENGTH = 1 << 48
 _FITS_16_BITS = ("PCM_S8", "PCM_U8", "PCM_16", "ULAW", "ALAW")
+
+
+class _ForwardSoundFile(soundfile.SoundFile):  # type: ignore[misc]
+    """soundfile seeks after each read if it can, which fails on a FLAC of unknown length."""
+
+    def seekable(self) -> bool:
+        return False
 
 
 def _number_type(sound: Any) -> str:
@@ -88,13 +97,12 @@ def _open(source: Source, stack: contextlib.ExitStack) -> Audio:
         file.writelines(source.chunks())
         file.flush()
     os.lseek(file.fileno(), 0, os.SEEK_SET)
-    sound = stack.enter_context(soundfile.SoundFile(os.dup(file.fileno())))
-    return Audio(
-        sound.samplerate,
-        sound.channels,
-        _file_blocks(sound),
-        sound.frames if sound.frames < 1 << 48 else None,
-    )
+    sound = stack.enter_context(_ForwardSoundFile(os.dup(file.fileno())))
+    length = sound.frames if sound.frames < _UNKNOWN_LENGTH else None
+    audio = Audio(sound.samplerate, sound.channels, _file_blocks(sound), length)
+    if header and source.size and header.data_offset + (header.data_size or 0) > source.size:
+        audio.notes.append("the file is shorter than its header says; all that it has was read")
+    return audio
 
 
 @contextlib.contextmanager

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.predictors import linear_stage, setups
-from adpcm_nn.predictors.base import Predictor, option
+from adpcm_nn.predictors.base import option
 from adpcm_nn.predictors.linear_filter import SPEECH_WEIGHTS
 
 
 @dataclass(frozen=True)
-class _Linear(Predictor):
+class _Linear(setups.OnlinePredictor):
     taps: int = option(24, "past samples that the filter weighs", within=(1, 128))
     bias: bool = option(False, "add a constant input")
     setup: str = setups.setup_option()
@@ -18,16 +18,6 @@ class _Linear(Predictor):
     def state(self, samplerate: int) -> Fields:
         stage = linear_stage.stage(self.taps, self.setup, self.bias, SPEECH_WEIGHTS)
         return {"stage": stage, "sizes": setups.sizes(), "prediction": 0.0}
-
-    @kernel
-    def start(self, state: Record, level: float) -> None:
-        setups.start_sizes(state.sizes, level)
-
-    @kernel
-    def predict(self: Record, state: Record) -> float:
-        return float(
-            state.prediction if self.paper else setups.restrained(state.sizes, state.prediction)
-        )
 
     @kernel
     def update(self, state: Record, reconstructed: float, dequantized: float, step: float) -> None:

@@ -12,7 +12,7 @@ from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import load, store, zeros
 from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.predictors import learning, linear_stage, recurrent, setups
-from adpcm_nn.predictors.base import Predictor, option
+from adpcm_nn.predictors.base import option
 from adpcm_nn.predictors.linear_filter import LARGEST_WEIGHT, SPEECH_WEIGHTS
 from adpcm_nn.predictors.wiring import Wiring
 
@@ -34,7 +34,7 @@ def _uniform(seed: int, count: int) -> NDArray[np.float64]:
 
 
 @dataclass(frozen=True)
-class OnlineNetwork(Predictor):
+class OnlineNetwork(setups.OnlinePredictor):
     """Subclasses give the wiring, and may give other defaults."""
 
     neurons: int = option(2, "N, the recurrent neurons (of each module)", within=(1, 15))
@@ -131,16 +131,6 @@ class OnlineNetwork(Predictor):
             "epochwise": False,
             "cost": 0.0,
         }
-
-    @kernel
-    def start(self: Record, state: Record, level: float) -> None:
-        setups.start_sizes(state.sizes, level)
-
-    @kernel
-    def predict(self: Record, state: Record) -> float:
-        return float(
-            state.prediction if self.paper else setups.restrained(state.sizes, state.prediction)
-        )
 
     @kernel
     def update(

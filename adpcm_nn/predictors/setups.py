@@ -5,12 +5,13 @@ of the residual's recent variance. `paper` follows the papers: full scale is map
 every sample counts the same, and nothing is assumed about the starting weights.
 """
 
+import math
+from dataclasses import dataclass
 from typing import Any
 
-from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Fields, Record
-from adpcm_nn.predictors.base import option
+from adpcm_nn.predictors.base import Predictor, option
 
 #: Maps 16-bit samples onto a range of width 1.
 UNIT = 2.0**-16
@@ -34,12 +35,6 @@ def sizes() -> Fields:
 
 
 @kernel
-def start_sizes(state: Record, level: float) -> None:
-    state.fast = state.slow = level * level
-    state.peak = level
-
-
-@kernel
 def follow_sizes(state: Record, reconstructed: float, dequantized: float) -> float:
     """Take in a sample, and return the variance by which to weigh it."""
     square = dequantized * dequantized + SMALLEST_VARIANCE
@@ -49,11 +44,18 @@ def follow_sizes(state: Record, reconstructed: float, dequantized: float) -> flo
     return float(FAST_SHARE * state.fast + (1.0 - FAST_SHARE) * state.slow)
 
 
-@kernel
-def restrained(state: Record, prediction: float) -> float:
-    """The codec's prediction, held near the recent peak.
+@dataclass(frozen=True)
+class OnlinePredictor(Predictor):
+    """One whose constants have `paper`, and whose state has `sizes` and the next `prediction`."""
 
-    While an overloaded quantizer catches up with an onset, the reconstruction grows
-    exponentially. A filter learns that, and would carry on far past the signal.
-    """
-    return clamp(prediction, -OVERSHOOT * state.peak, OVERSHOOT * state.peak)
+    @kernel
+    def start(self, state: Record, level: float) -> None:
+        state.sizes.fast = state.sizes.slow = level * level
+        state.sizes.peak = level
+
+    @kernel
+    def predict(self: Record, state: Record) -> float:
+        # While an overloaded quantizer catches up with an onset, the reconstruction grows
+        # exponentially. A filter learns that, and unrestrained would run on far past the signal.
+        limit = math.inf if self.paper else OVERSHOOT * state.sizes.peak
+        return float(min(max(state.prediction, -limit), limit))

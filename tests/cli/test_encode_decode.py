@@ -86,6 +86,20 @@ def test_a_header_that_its_recorder_never_finished_loses_nothing(run):
     assert Path("crashed.adnn").read_bytes() == adpcm_nn.encode(SPEECH, 8000)
 
 
+def test_a_flac_that_was_streamed_is_read_whole(run):
+    soundfile.write("a.flac", SPEECH, 8000)
+    flac = Path("a.flac").read_bytes()
+    Path("a.flac").write_bytes(flac[:22] + bytes(4) + flac[26:])  # A length of 0 means unknown.
+    run("encode", "a.flac")
+    assert Path("a.adnn").read_bytes() == adpcm_nn.encode(SPEECH, 8000)
+
+
+def test_a_truncated_recording_is_coded_with_a_word(run):
+    Path("a.wav").write_bytes(CLIP.read_bytes()[:-2000])
+    assert "shorter than its header says" in run("encode", "a.wav").messages[0]
+    assert Path("a.adnn").read_bytes() == adpcm_nn.encode(SPEECH[:-1000], 8000)
+
+
 def test_floats_beyond_full_scale_are_clipped_and_counted(run):
     soundfile.write("hot.wav", [0.5, 1.5, -3, 0], 8000, "FLOAT")
     assert "2 samples beyond full scale were clipped" in run("encode", "hot.wav").messages[0]
