@@ -22,7 +22,10 @@ HEADROOM = {"codec": 100.0, "paper": 1e6}
 # The rates and the mix with the best segSNR for `rls` on training speech.
 FAST_RATE, SLOW_RATE, FAST_SHARE = 0.08, 0.02, 0.3
 # The peak falls by a factor of e in 60 ms at 8 kHz, which spans any pitch period.
-PEAK_DECAY, OVERSHOOT = 0.998, 1.05
+PEAK_DECAY = 0.998
+# Errors with this ratio of peak power to variance, 37 dB, earn half trust. A tenth of it lets
+# bursts through, and ten times it clips tones.
+TRUSTED_RATIO = 5000.0
 
 
 def setup_option() -> Any:
@@ -57,5 +60,8 @@ class OnlinePredictor(Predictor):
     def predict(self: Record, state: Record) -> float:
         # While an overloaded quantizer catches up with an onset, the reconstruction grows
         # exponentially. A filter learns that, and unrestrained would run on far past the signal.
-        limit = math.inf if self.paper else OVERSHOOT * state.sizes.peak
+        # The restraint eases when the errors are tiny, as between the beats of two tones.
+        peak = state.sizes.peak
+        trust = peak * peak / (peak * peak + TRUSTED_RATIO * state.sizes.fast)
+        limit = math.inf if self.paper else (1.0 + trust) * peak
         return float(min(max(state.prediction, -limit), limit))
