@@ -46,12 +46,8 @@ class Request:
         if self.format == "adnn":
             if self.dialect:
                 raise OptionError("a dialect is for G.726 output: .wav, .au, .g726 or .g726le")
-            Encoder(
-                self.samplerate or 8000,
-                key_interval=self.key_interval,
-                threads=self.threads,
-                **self.options,
-            )
+            unrated: Options = {**self.options, "bitrate": None}  # Its limits depend on the file.
+            Encoder(8000, key_interval=self.key_interval, **unrated)
             return
         standard = {"predictor": "pole-zero", "quantizer": "g726", "effort": 0, "model": None}
         for name, value in self.options.items():
@@ -108,12 +104,11 @@ def _gathered(audio: Audio, wanted: int) -> Iterator[Pcm]:
         clipped += int(np.count_nonzero(np.abs(block) > 1)) if block.dtype.kind == "f" else 0
         held.append(to_int16(block))
         count += len(block)
-        if count >= wanted or (
-            audio.length is None and time.monotonic() - since > MOST_GATHERING_S
-        ):
-            whole = np.concatenate(held)
-            held, count = [whole[wanted:].copy()], max(count - wanted, 0)
-            yield whole[:wanted]
+        late = audio.length is None and time.monotonic() - since > MOST_GATHERING_S
+        if count >= wanted or late:
+            whole, ready = np.concatenate(held), count if late else count // wanted * wanted
+            held, count = [whole[ready:].copy()], count - ready
+            yield whole[:ready]
             since = time.monotonic()
     if held:
         yield np.concatenate(held)

@@ -1,13 +1,12 @@
 """Reads any recording that soundfile can, from a file or a pipe."""
 
 import contextlib
-import io
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import soundfile
 
@@ -52,28 +51,30 @@ def _file_blocks(sound: soundfile.SoundFile) -> Iterator[Block]:
         yield block
 
 
-def _streamed_blocks(
-    chunks: Iterable[bytes], sound: Any, header: riff.WaveHeader
-) -> Iterator[Block]:
+def _sound_of(file: IO[bytes], **layout: Any) -> _ForwardSoundFile:
+    """By descriptor, because Ctrl-C is lost if it lands in one of soundfile's Python callbacks."""
+    os.lseek(file.fileno(), 0, os.SEEK_SET)
+    return _ForwardSoundFile(os.dup(file.fileno()), **layout)
+
+
+def _spooled(chunks: Iterable[bytes], **layout: Any) -> _ForwardSoundFile:
+    """Bytes as a sound file, through a temporary one, since most formats need seeking."""
+    with tempfile.TemporaryFile() as spool:
+        spool.writelines(chunks)
+        spool.flush()
+        return _sound_of(spool, **layout)
+
+
+def _streamed_blocks(source: Source, header: riff.WaveHeader, sound: Any) -> Iterator[Block]:
     """A WAV file's data as it arrives, whatever its header says of a length it could not know."""
-    layout = {
-        "samplerate": sound.samplerate,
-        "channels": sound.channels,
-        "subtype": sound.subtype,
-        "format": "RAW",
-    }
-    endian = "BIG" if header.byte_order == ">" else "LITTLE"
+    layout = {name: getattr(sound, name) for name in ("samplerate", "channels", "subtype")}
+    layout |= {"format": "RAW", "endian": "BIG" if header.byte_order == ">" else "LITTLE"}
     held, width = b"", _WIDTHS[sound.subtype] * sound.channels
-    for chunk in limited(chunks, header.data_size):
+    for chunk in limited(source.chunks(header.data_offset), header.data_size):
         held += chunk
         if whole := len(held) // width * width:
-            yield soundfile.read(
-                io.BytesIO(held[:whole]),
-                dtype=_number_type(sound),
-                always_2d=True,
-                endian=endian,
-                **layout,
-            )[0]
+            with _spooled([held[:whole]], **layout) as piece:
+                yield from _file_blocks(piece)
             held = held[whole:]
 
 
@@ -84,20 +85,14 @@ def _open(source: Source, stack: contextlib.ExitStack) -> Audio:
         return g726_reader.open_g726(source, layout)
     header = riff.read_header(g726_reader.header_bytes(source))
     if header and (source.size is None or header.data_size is None):
-        sound = soundfile.info(io.BytesIO(source.head(header.data_offset + 64)))
-        if sound.subtype in _WIDTHS:
-            return Audio(
-                sound.samplerate,
-                sound.channels,
-                _streamed_blocks(source.chunks(header.data_offset), sound, header),
-            )
-    file: Any = source.file
-    if source.size is None:  # Most formats cannot be read without seeking.
-        file = stack.enter_context(tempfile.TemporaryFile())
-        file.writelines(source.chunks())
-        file.flush()
-    os.lseek(file.fileno(), 0, os.SEEK_SET)
-    sound = stack.enter_context(_ForwardSoundFile(os.dup(file.fileno())))
+        with _spooled([source.head(header.data_offset + 64)]) as sound:
+            if sound.subtype in _WIDTHS:
+                return Audio(
+                    sound.samplerate, sound.channels, _streamed_blocks(source, header, sound)
+                )
+    sound = stack.enter_context(
+        _spooled(source.chunks()) if source.size is None else _sound_of(source.file)
+    )
     length = sound.frames if sound.frames < _UNKNOWN_LENGTH else None
     audio = Audio(sound.samplerate, sound.channels, _file_blocks(sound), length)
     if header and source.size and header.data_offset + (header.data_size or 0) > source.size:

@@ -1,11 +1,11 @@
 """Writes 16-bit audio in any format that soundfile can, or as WAV to a pipe."""
 
+import os
 import shutil
 import struct
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import soundfile
 
@@ -17,31 +17,6 @@ from adpcm_nn.formats import riff
 _ALIASES = {"": "WAV", "WAVE": "WAV", "AIF": "AIFF", "SND": "AU", "PCM": "RAW"}
 # Beyond this a WAV file's sizes overflow, and it has to be RF64.
 _MOST_WAVE_BYTES = riff.UNKNOWN_SIZE - 1024
-
-
-class _WatchedFile:
-    """Keeps a failure to write for later. libsndfile overlooks one as it closes a FLAC file."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self.tell = file, file.tell
-        self._failure: OSError | None = None
-
-    def _attempt(self, action: Callable[..., object], *arguments: Any) -> None:
-        try:
-            action(*arguments)
-        except OSError as error:
-            self._failure = error
-
-    def write(self, data: bytes) -> int:
-        self._attempt(self._file.write, data)
-        return len(data)
-
-    def seek(self, offset: int, whence: int = 0) -> None:
-        self._attempt(self._file.seek, offset, whence)
-
-    def check(self) -> None:
-        if self._failure:
-            raise self._failure
 
 
 def format_for(name: str | Path) -> str:
@@ -73,6 +48,13 @@ def _write_wave(file: BinaryIO, audio: Audio) -> int:
     return written
 
 
+def _check_room(file: BinaryIO) -> None:
+    """Raise the OSError of a full disk, which libsndfile overlooks as it closes a FLAC file."""
+    size = os.lseek(file.fileno(), 0, os.SEEK_END)
+    os.write(file.fileno(), b"\0")
+    os.ftruncate(file.fileno(), size)
+
+
 def write_audio(file: BinaryIO, audio: Audio, format_name: str) -> int:
     """Write int16 blocks, and return the samples written of each channel."""
     if format_name == "WAV":
@@ -80,23 +62,24 @@ def write_audio(file: BinaryIO, audio: Audio, format_name: str) -> int:
             return _write_wave(file, audio)
         format_name = "RF64"
     if not can_rewind(file):
-        with tempfile.TemporaryFile() as spool:
+        with tempfile.TemporaryFile(buffering=0) as spool:
             written = write_audio(spool, audio, format_name)
             spool.seek(0)
             shutil.copyfileobj(spool, file)
         return written
-    watched = _WatchedFile(file)
     try:
+        # By descriptor, because Ctrl-C is lost if it lands in one of soundfile's Python callbacks.
+        descriptor = os.dup(file.fileno())
         with soundfile.SoundFile(
-            watched, "w", audio.samplerate, audio.channels, "PCM_16", format=format_name
+            descriptor, "w", audio.samplerate, audio.channels, "PCM_16", format=format_name
         ) as sound:
             for block in audio.blocks:
                 sound.write(block)
-                watched.check()
             written = int(sound.frames)
-    except soundfile.LibsndfileError as error:
+    except (soundfile.LibsndfileError, AssertionError) as error:  # It asserts on a short write.
+        _check_room(file)
         raise CodecError(
-            f"cannot write this audio as {format_name} ({error.error_string.rstrip('.')})"
+            f"cannot write this audio as {format_name} ({getattr(error, 'error_string', error)})"
         ) from None
-    watched.check()
+    _check_room(file)
     return written

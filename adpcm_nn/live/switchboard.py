@@ -1,11 +1,11 @@
 """The codecs that the loopback's keys choose among, all built before the stream opens."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
-from adpcm_nn.predictors.base import Predictor
-from adpcm_nn.predictors.registry import parse_predictor
 from adpcm_nn.streaming.links import Bypass, CodecLink, G726Link, Link
+from adpcm_nn.streaming.packet_encoder import PacketLink
 from adpcm_nn.streaming.settings import Options, resolve
 
 OTHER_PREDICTORS = ("gru", "prnn", "rls")
@@ -31,53 +31,39 @@ class Switchboard:
         switchable: bool,
         progress: Callable[[float, float | None], None],
     ) -> None:
-        def build(chosen: Options) -> Choice:
-            settings = resolve(samplerate, 1, **chosen)
-            scheme, average = settings.scheme, settings.bits_per_sample
-            rate = (
-                f"{scheme.bits} bits"
-                if scheme.bits
-                else f"{average * samplerate / 1000:g} kbit/s average"
-            )
-            return Choice(
-                f"{scheme.predictor}, {rate}",
-                average,
-                CodecLink(samplerate, packet_ms, redundancy, **chosen),
-            )
-
-        def ladder(predictor: Predictor, shared: Any) -> list[Choice]:
-            shared = {**shared, "predictor": predictor, "bits": None, "bitrate": None}
-            averages = (
-                AVERAGE_BITS
-                if predictor.name == "gru" and shared.get("quantizer") != "g726"
-                else ()
-            )
-            rates = [{"bitrate": each * samplerate / 1000} for each in averages] + [
-                {"bits": each} for each in FIXED_BITS
-            ]
-            return [build(shared | rate) for rate in rates]
-
-        self.current = self._ours = build(options)
-        link = self.current.link
-        assert isinstance(link, CodecLink)
-        self.packet_samples = link.packet_samples
-        self._bypass = Choice("bypass", 16, Bypass(samplerate, self.packet_samples))
-        self._ladders, self._g726 = [[self.current]], self._bypass
+        self._samplerate = samplerate
+        self._connect = partial(CodecLink, samplerate, packet_ms, redundancy)
+        self.packet_samples = PacketLink(samplerate, packet_ms, redundancy, options).packet_samples
+        self.current = self._ours = self._build(options)
+        self._g726 = self._bypass = Choice("bypass", 16, Bypass(samplerate, self.packet_samples))
+        # For each predictor, its choices by rising rate. The first ladder is the one in use.
+        self._ladders = [[self.current]]
         if switchable:
             first = resolve(samplerate, 1, **options).scheme.predictor
-            others = [parse_predictor(name) for name in OTHER_PREDICTORS if name != first.name]
-            progress(1, len(others) + 2)
-            self._ladders[0] += [
-                choice for choice in ladder(first, options) if choice.label != self.current.label
-            ]
-            for predictor in others:
-                progress(1 + len(self._ladders), len(others) + 2)
-                self._ladders.append(ladder(predictor, {}))
-            self._g726 = Choice(
-                "G.726, 4 bits", 4, G726Link(samplerate, self.packet_samples, redundancy)
-            )
-        for each in self._ladders:
-            each.sort(key=lambda choice: (choice.bits_per_sample, choice.label.endswith("bits")))
+            others = [{"predictor": name} for name in OTHER_PREDICTORS if name != first.name]
+            self._ladders = []
+            for each in (options, *others):
+                progress(len(self._ladders), 1 + len(others))
+                self._ladders.append(self._ladder(each, [] if self._ladders else [self.current]))
+            standard = G726Link(samplerate, self.packet_samples, redundancy)
+            self._g726 = Choice("G.726, 4 bits", 4, standard)
+
+    def _build(self, options: Options) -> Choice:
+        settings = resolve(self._samplerate, 1, **options)
+        scheme, kbps = settings.scheme, settings.bits_per_sample * self._samplerate / 1000
+        rate = f"{scheme.bits} bits" if scheme.bits else f"{kbps:g} kbit/s average"
+        label = f"{scheme.predictor}, {rate}"
+        return Choice(label, settings.bits_per_sample, self._connect(**options))
+
+    def _ladder(self, options: Any, built: list[Choice]) -> list[Choice]:
+        """A predictor at each fixed rate and, with a learned scale, at variable ones too."""
+        rates: list[Any] = [{"bits": bits, "bitrate": None} for bits in FIXED_BITS]
+        if resolve(self._samplerate, 1, **options).scheme.quantizer == "learned":
+            per_bit = self._samplerate / 1000
+            rates[:0] = [{"bits": None, "bitrate": bits * per_bit} for bits in AVERAGE_BITS]
+        choices = [*(self._build(options | rate) for rate in rates), *built]
+        unique = {choice.label: choice for choice in choices}
+        return sorted(unique.values(), key=lambda choice: choice.bits_per_sample)
 
     def press(self, key: str) -> None:
         ladder = self._ladders[0]

@@ -11,7 +11,13 @@ from adpcm_nn.codecs.channel import LEVEL_SAMPLES, ChannelEncoder, key_level
 from adpcm_nn.codecs.pcm import Pcm, to_int16
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.formats import adnn
-from adpcm_nn.streaming.settings import Options, resolve, seconds_as_samples, whole_number
+from adpcm_nn.streaming.settings import (
+    Options,
+    fewest_channels,
+    resolve,
+    seconds_as_samples,
+    whole_number,
+)
 from adpcm_nn.streaming.workers import run_all, thread_count
 
 # Rate control needs a memory, so at a variable rate one coder takes a run of this many frames
@@ -62,12 +68,9 @@ class Encoder:
         self._threads, self._options = thread_count(threads), options
         self._channels = channels
         self._finished = False
-        if channels is None:  # The bitrate is judged once the channels are known.
-            unrated: Options = {
-                **options,
-                "bitrate": None if options.get("bitrate") is None else 2 * self.samplerate / 1000,
-            }
-            resolve(self.samplerate, 1, **unrated)
+        if channels is None:  # Until they are known, a high bitrate may be meant for many.
+            needed = fewest_channels(options.get("bitrate"), self.samplerate)
+            resolve(self.samplerate, min(needed, adnn.MOST_CHANNELS), **options)
         else:
             self._begin(channels)
 

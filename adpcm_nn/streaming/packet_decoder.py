@@ -64,26 +64,14 @@ class PacketDecoder(PacketLink):
         arrived = packet.unpack(bytes(data), self.seed, self.redundancy)
         if not arrived or (self._fixed_size and len(arrived.part.payload) != self._fixed_size):
             return _NOTHING
-        ahead = self._distance(arrived)
-        if ahead and arrived == self._seen.get(arrived.sequence):
+        if self._is_behind(arrived) and arrived == self._seen.get(arrived.sequence):
             return _NOTHING
         if not self._vouched:
             return self._join(arrived)
         if self._fits(arrived):
             self._suspects = []
             return self._accept([arrived])
-        follows = (
-            self._suspects
-            and (self._suspects[-1].sequence + 1) % SEQUENCE_NUMBERS == arrived.sequence
-        )
-        self._suspects = [*self._suspects, arrived] if follows else [arrived]
-        behind = self._distance(self._suspects[0]) >= SEQUENCE_NUMBERS // 2
-        if len(self._suspects) < (WITNESSES_BEHIND if behind else WITNESSES_AHEAD):
-            return _NOTHING
-        suspects, self._suspects = self._suspects, []
-        if behind or not self._distance(suspects[0]):
-            self._restart_at(suspects[0])
-        return self._accept(suspects)
+        return self._suspect(arrived)
 
     def flush(self) -> Pcm:
         """With redundancy, the last packet's samples, which are still held."""
@@ -91,6 +79,9 @@ class PacketDecoder(PacketLink):
 
     def _distance(self, arrived: Packet) -> int:
         return (arrived.sequence - self._expected) % SEQUENCE_NUMBERS
+
+    def _is_behind(self, arrived: Packet) -> bool:
+        return self._distance(arrived) >= SEQUENCE_NUMBERS // 2
 
     def _fits(self, arrived: Packet) -> bool:
         """Whether the packet is the next, or the one after, and agrees with what we know."""
@@ -104,6 +95,22 @@ class PacketDecoder(PacketLink):
             or not self.in_step
             or level == packet.coarse_level(key_level(self._last_decoded))
         )
+
+    def _suspect(self, arrived: Packet) -> Pcm:
+        """Hold a packet that does not fit, until enough have followed it to believe them all."""
+        if (
+            self._suspects
+            and (arrived.sequence - self._suspects[-1].sequence) % SEQUENCE_NUMBERS != 1
+        ):
+            self._suspects = []
+        self._suspects.append(arrived)
+        first = self._suspects[0]
+        if len(self._suspects) < (WITNESSES_BEHIND if self._is_behind(first) else WITNESSES_AHEAD):
+            return _NOTHING
+        if self._is_behind(first) or not self._distance(first):
+            self._restart_at(first)
+        suspects, self._suspects = self._suspects, []
+        return self._accept(suspects)
 
     def _restart_at(self, arrived: Packet) -> None:
         self._expected, self._waiting, self.in_step = arrived.sequence, None, False

@@ -114,6 +114,13 @@ def _average_bits(bitrate: float, samples_per_second: int) -> float:
     return 1000 * float(bitrate) / samples_per_second
 
 
+def fewest_channels(bitrate: float | None, samplerate: int) -> int:
+    """How many channels it takes for `bitrate` not to be too high."""
+    if bitrate is None or not (is_number(bitrate) and 0 < bitrate < math.inf):
+        return 1
+    return math.ceil(bitrate / HIGHEST_AVERAGE / samplerate * 1000)
+
+
 def resolve(samplerate: int, channels: int, **options: Unpack[Options]) -> Settings:
     """Check `options` and fill in the defaults. Raises OptionError."""
     for name in options.keys() - Options.__annotations__.keys():

@@ -84,6 +84,17 @@ def test_an_interrupted_job_leaves_nothing(tmp_path, number):
     assert not any(tmp_path.iterdir())
 
 
+def test_ctrl_c_is_not_lost_while_libsndfile_writes(tmp_path):
+    (coded := tmp_path / "a.g726").write_bytes(adpcm_nn.g726.encode(SPEECH) * 2000)
+    with started("decode", coded, tmp_path / "a.flac") as process:
+        while not any(path.stat().st_size for path in tmp_path.glob(".*.part")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.terminate()
+        assert process.wait() == 130 and b"Traceback" not in process.stderr.read()
+    assert list(tmp_path.iterdir()) == [coded]
+
+
 @pytest.mark.parametrize(
     ("verb", "name"),
     [("encode", "b.adnn"), ("decode", "b.wav"), ("decode", "b.flac"), ("decode", "b.aiff")],

@@ -26,7 +26,9 @@ def measured(codec, folder="8k", **options):
 )
 def test_g726_scores_what_spandsp_does(bits, known):
     row = measured(f"g726@{bits}bit")
-    assert (row["snr_db"], row["segsnr_db"]) == pytest.approx(known[:2], abs=0.1)
+    # Where SpanDSP's output wraps around ours saturates, which can only raise the SNR.
+    assert known[0] - 0.1 < row["snr_db"] < known[0] + 0.2
+    assert row["segsnr_db"] == pytest.approx(known[1], abs=0.1)
     assert row["pesq"] == pytest.approx(known[2], abs=0.02)
 
 
