@@ -65,14 +65,13 @@ def rate_quality(results: Sequence[Row], image_format: str = "png") -> bytes:
             )
         if reference and reference[measure] is not None:
             axes.axhline(reference[measure], color="black", lw=0.8, ls=":")
-            place = (1, reference[measure])
+            place = (0, reference[measure])
             axes.annotate(
                 "G.726 at 32",
                 place,
-                (-3, -11),
+                (4, -11),
                 axes.get_yaxis_transform(),
                 "offset points",
-                ha="right",
                 size=9,
             )
         axes.set(

@@ -4,6 +4,8 @@ A sound server keeps what the microphone heard during a stall and plays it out a
 speed, so the latency would grow by the stall's length for good. Reopening the stream drops it.
 """
 
+import math
+
 #: A stream that has stayed this late for this long has a backlog. Shorter lateness is jitter.
 LATE_S, LASTING_S = 0.02, 0.5
 # A card's clock may be this much slower than the system's.
@@ -18,10 +20,11 @@ class Pace:
     def __init__(self, block_s: float) -> None:
         self.backlogged = False
         self._block_s, self._unjudged = block_s, OPENING_S / block_s
-        self._due = self._late_blocks = 0.0
+        self._due = 0.0
+        self._late_since = math.inf
 
     def tick(self, now: float) -> None:
         self._unjudged -= 1
         self._due = now if self._unjudged > 0 else min(self._due + self._block_s * (1 + DRIFT), now)
-        self._late_blocks = self._late_blocks + 1 if now - self._due > LATE_S else 0
-        self.backlogged = self._late_blocks * self._block_s > LASTING_S
+        self._late_since = min(self._late_since, now) if now - self._due > LATE_S else math.inf
+        self.backlogged = now - self._late_since > LASTING_S
