@@ -23,7 +23,8 @@ from adpcm_nn.streaming.workers import thread_count
 
 SAMPLERATES = (8000, 16000, 24000, 48000)
 SHORTEST_S, CLIP_S = 0.25, 8
-WARM_UP_SAMPLES = 960
+# Long enough to take the same compiled path as the whole file.
+WARM_UP_S = 0.6
 CAVEAT = (
     "Peers are time-aligned first. SNR and segSNR understate perceptual codecs such as Opus, which "
     "do not try to keep the waveform, and SNR flatters variable rates."
@@ -80,7 +81,9 @@ def _measure(task: _Task, pcm: Pcm) -> _Outcome:
     gain_db = prediction_gain(pcm, rate, predictor=predictor) if predictor else None
     rows, clips = [], {"original": pcm[: CLIP_S * rate].copy()}
     for contender in task.contenders:
-        contender.run(pcm[:WARM_UP_SAMPLES], rate, network)  # So that compiling is not timed.
+        contender.run(
+            pcm[: int(WARM_UP_S * rate)], rate, network
+        )  # So that compiling is not timed.
         trial = contender.run(pcm, rate, network)
         clips[contender.name] = trial.decoded[: CLIP_S * rate].copy()
         rows.append(
