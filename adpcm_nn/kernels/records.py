@@ -26,6 +26,7 @@ def _intern(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def _layout(fields: Fields) -> np.dtype[Any]:
+    fields = fields or {"unused": 0}  # NumPy 1.26 crashes on an empty record inside another.
     formats, offsets, end = [], [], 0
     for value in fields.values():
         if isinstance(value, Mapping):
@@ -40,7 +41,7 @@ def _layout(fields: Fields) -> np.dtype[Any]:
         formats.append(dtype)
         offsets.append(_round_up(end, alignment))
         end = offsets[-1] + dtype.itemsize
-    size = _round_up(max(end, 1), CACHE_LINE_BYTES)
+    size = _round_up(end, CACHE_LINE_BYTES)
     layout: Any = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
     return _intern(np.dtype(layout, align=True))
 
