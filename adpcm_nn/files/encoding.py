@@ -18,7 +18,8 @@ from adpcm_nn.files.pcm_reader import open_audio
 from adpcm_nn.files.report import Progress, Report, reporting
 from adpcm_nn.formats import adnn, g726_headers
 from adpcm_nn.streaming.decoder import Decoder
-from adpcm_nn.streaming.encoder import RUN_FRAMES, Encoder
+from adpcm_nn.streaming.encoder import Encoder
+from adpcm_nn.streaming.schedule import RUN_S
 from adpcm_nn.streaming.settings import Options, whole_number
 from adpcm_nn.streaming.workers import thread_count
 
@@ -131,7 +132,7 @@ def _write_adnn(file: BinaryIO, audio: Audio, request: Request, tally: _Tally) -
         **options,
     )
     verifier = Decoder(model=options.get("model"), threads=threads) if request.verify else None
-    run = RUN_FRAMES * audio.samplerate
+    run = RUN_S * audio.samplerate
     runs = min(-(-2 * threads // audio.channels), MOST_GATHERED_SAMPLES // (run * audio.channels))
     wanted = runs * run or MOST_GATHERED_SAMPLES // audio.channels
 

@@ -25,13 +25,17 @@ def _intern(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype
 
 
+def _is_list_of_fields(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
+
+
 def _layout(fields: Fields) -> np.dtype[Any]:
     fields = fields or {"unused": 0}  # NumPy 1.26 crashes on an empty record inside another.
     formats, offsets, end = [], [], 0
     for value in fields.values():
         if isinstance(value, Mapping):
             dtype = _layout(value)
-        elif isinstance(value, list):
+        elif _is_list_of_fields(value):
             dtype = np.dtype((_layout(value[0]), (len(value),)))
         else:
             array = np.asarray(value)
@@ -50,7 +54,7 @@ def _fill(records: NDArray[Any], fields: Fields) -> None:
     for name, value in fields.items():
         if isinstance(value, Mapping):
             _fill(records[name], value)
-        elif isinstance(value, list):
+        elif _is_list_of_fields(value):
             for number, item in enumerate(value):
                 _fill(records[name][..., number], item)
         else:

@@ -1,7 +1,6 @@
 """Samples to a `.adnn` stream."""
 
 from functools import partial
-from itertools import groupby
 from typing import Unpack
 
 import numpy as np
@@ -11,6 +10,7 @@ from adpcm_nn.codecs.channel import LEVEL_SAMPLES, ChannelEncoder, key_level
 from adpcm_nn.codecs.pcm import Pcm, to_int16
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.formats import adnn
+from adpcm_nn.streaming.schedule import schedule
 from adpcm_nn.streaming.settings import (
     Options,
     fewest_channels,
@@ -20,23 +20,8 @@ from adpcm_nn.streaming.settings import (
 )
 from adpcm_nn.streaming.workers import run_all, thread_count
 
-# Rate control needs a memory, so at a variable rate one coder takes a run of this many frames
-# (of about a second). It first codes the few frames before its run and throws the bytes away,
-# which tells it the level. Runs thus depend on the input alone, and not on each other.
-RUN_FRAMES, PRIMING_FRAMES = 32, 2
-SHORTEST_FRAME_SAMPLES = 64
-
 #: One channel of one frame: its key level or None, its bytes, and its reconstruction.
 _Coded = tuple[int | None, bytes, Pcm]
-
-
-def _frame_layout(key_samples: int, samplerate: int, channels: int) -> tuple[int, int]:
-    """The samples in a frame, which is at most a second, and the frames to each key frame."""
-    longest = min(max(samplerate, SHORTEST_FRAME_SAMPLES), adnn.MOST_FRAME_SAMPLES // channels)
-    frames_per_key = -(-key_samples // longest)
-    if not frames_per_key:
-        return longest, 0
-    return max(key_samples // frames_per_key, SHORTEST_FRAME_SAMPLES), frames_per_key
 
 
 class Encoder:
@@ -62,9 +47,8 @@ class Encoder:
         **options: Unpack[Options],
     ) -> None:
         self.samplerate = whole_number("samplerate", samplerate, 1, adnn.HIGHEST_SAMPLERATE)
-        self._key_samples = seconds_as_samples(
-            "key_interval", key_interval, self.samplerate
-        ) or int(key_interval > 0)
+        key_samples = seconds_as_samples("key_interval", key_interval, self.samplerate)
+        self._key_samples = max(key_samples, int(key_interval > 0))
         self._threads, self._options = thread_count(threads), options
         self._channels = channels
         self._finished = False
@@ -83,17 +67,15 @@ class Encoder:
                 "a predictor's name and options must be at most "
                 f"{adnn.LONGEST_PREDICTOR} ASCII characters"
             )
-        frame_samples, frames_per_key = _frame_layout(self._key_samples, self.samplerate, channels)
+        self._plan = schedule(self._key_samples, self.samplerate, channels, scheme.variable_rate)
         self.header = adnn.Header(
-            self.samplerate, channels, frame_samples, frames_per_key,
+            self.samplerate, channels, self._plan.frame_samples, self._plan.frames_per_key,
             scheme.quantizer, scheme.bits, str(predictor), predictor.weights_hash(),
         )  # fmt: skip
-        strategy = settings.strategy(8 * adnn.frame_overhead(channels) / (frame_samples * channels))
-        self._new_coder = partial(ChannelEncoder, scheme, strategy, self.samplerate)
-        per_second = -(-self.samplerate // frame_samples)
-        shortest_run = RUN_FRAMES * per_second if scheme.variable_rate else 1
-        self._run_frames = frames_per_key and -(-shortest_run // frames_per_key) * frames_per_key
-        self._priming_frames = PRIMING_FRAMES * per_second * scheme.variable_rate
+        overhead = 8 * adnn.frame_overhead(channels) / (self._plan.frame_samples * channels)
+        self._new_coder = partial(
+            ChannelEncoder, scheme, settings.strategy(overhead), self.samplerate
+        )
         self._channels, self._unsent = channels, self.header.pack()
         self._coders: dict[int, ChannelEncoder] = {}
         # The chunks hold the stream from sample `_first_held` on, with some already coded.
@@ -135,22 +117,17 @@ class Encoder:
             self._begin(channels)
 
     def _encode_until(self, end: int) -> bytes:
+        """Code the frames before number `end` that are not coded yet."""
         numbers, self._next_frame = range(self._next_frame, end), end
         data, self._unsent = [self._unsent], b""
         self.coded = self.reconstructed = self._chunks[0][:0]
         if not numbers:
             return data[0]
-        held, size, channels = (
-            np.concatenate(self._chunks),
-            self.header.frame_samples,
-            self.header.channels,
-        )
+        held = np.concatenate(self._chunks)
+        size, channels = self.header.frame_samples, self.header.channels
         self.coded = held[numbers.start * size - self._first_held : end * size - self._first_held]
         self.reconstructed = np.empty_like(self.coded)
-        runs = [
-            list(run)
-            for _, run in groupby(numbers, lambda n: self._run_frames and n // self._run_frames)
-        ]
+        runs = self._plan.runs(numbers)
         jobs = [
             partial(self._encode_run, held[:, channel], channel, run)
             for run in runs
@@ -165,7 +142,9 @@ class Encoder:
                 self.reconstructed[(number - numbers.start) * size :][:size].T[:] = audio
                 frame = adnn.Frame(number, len(audio[0]), adnn.audio_check(audio), levels, payloads)
                 data.append(self.header.pack_frame(frame))
-        keep_from = max(min((end - self._priming_frames) * size - LEVEL_SAMPLES, self._length), 0)
+        keep_from = max(
+            min((end - self._plan.priming_frames) * size - LEVEL_SAMPLES, self._length), 0
+        )
         self._chunks, self._first_held = [held[keep_from - self._first_held :].copy()], keep_from
         return b"".join(data)
 
@@ -180,11 +159,11 @@ class Encoder:
             return level, *coder.encode(held[start : start + self.header.frame_samples], level)
 
         first = numbers[0]
-        if first % self._run_frames if self._run_frames else first:
+        if first != self._plan.run_start(first):
             coder = self._coders[channel]
         else:
             coder = self._new_coder()
-            for number in range(max(first - self._priming_frames, 0), first):
+            for number in range(max(first - self._plan.priming_frames, 0), first):
                 code(number, True)
         return coder, [code(number, self.header.is_key(number)) for number in numbers]
 
