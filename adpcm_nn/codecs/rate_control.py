@@ -22,10 +22,11 @@ ATTACK, DECAY_PER_S = 0.5, 0.25
 PRESUMED_HEADROOM, PRESUMPTION_S = 5.0, 2.0
 
 # Octaves for each second of debt, for each cubed second, and for each second of it held for a
-# second. The cube stops the debt short of 2.5 s, which is 25% of a 10 s stream.
-LEAN, HARD_LEAN, LEARNING = 0.5, 0.6, 0.05
+# second. Half this lean gains 0.1 dB, but lets clips of 3 s run 8% over the rate. The cube stops
+# the debt short of 2.5 s, which is 25% of a 10 s stream.
+LEAN, HARD_LEAN, LEARNING = 1.2, 0.6, 0.05
 # What a long silence saves up is limited, or the speech after it would overshoot the rate.
-MOST_CREDIT_S, LOWEST_BIAS, HIGHEST_BIAS = 1.5, -1.0, 4.0
+MOST_CREDIT_S, LOWEST_BIAS, HIGHEST_BIAS = 1.2, -1.0, 4.0
 # Each change of gain costs bits, so smaller wobbles than this are ignored.
 HYSTERESIS = 0.75
 
