@@ -22,7 +22,7 @@ LOWEST_AVERAGE, HIGHEST_AVERAGE, DEFAULT_AVERAGE = 1, 6, 2
 PATHS = (1, 2, 4, 8, 16)
 # Noise shaping (poles, zeros) up to each number of bits a sample. It buys PESQ with segSNR, so
 # it is strongest where the noise is loudest. From 4 bits up the noise is left white.
-SHAPING = {1.8: (0.9, 0.38), 2.5: (0.9, 0.53), 3.5: (0.9, 0.7)}
+SHAPING = {1.8: (0.9, 0.38), 2.5: (0.9, 0.6), 3.5: (0.9, 0.7)}
 
 
 class Options(TypedDict, total=False):
