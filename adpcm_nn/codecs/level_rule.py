@@ -13,7 +13,7 @@ from adpcm_nn.kernels.records import Fields, Record
 
 # Levels lie at reach * u / sqrt(1 - flare * u^2) for evenly spaced u in (-1, 1). With flare 1
 # that is the least-error spacing for a Student-t residual. The pairs (reach, flare), by bits,
-# gave the best closed-loop segSNR on training speech.
+# were tuned for closed-loop SNR and segSNR on training speech.
 ENVELOPE_SHAPES = {2: (2.2, 0.8), 3: (2.8, 0.85), 4: (3.0, 0.96), 5: (3.3, 0.97)}
 LEARNED_SHAPES = {2: (1.95, 0.75), 3: (2.25, 0.75), 4: (2.5, 0.86), 5: (2.7, 0.94)}
 MOST_LEVELS = 32
