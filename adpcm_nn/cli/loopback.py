@@ -13,6 +13,7 @@ from adpcm_nn.cli import options
 from adpcm_nn.cli.messages import print_table, progress_bar, say
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.files.destination import check_destination, destination, refuse_overwriting
+from adpcm_nn.live.chatter import c_libraries_hushed
 
 if TYPE_CHECKING:
     from adpcm_nn.live.loopback import Loopback
@@ -131,7 +132,7 @@ def run(arguments: Namespace) -> int:
         format_for(arguments.record)
     interactive = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
     loopback = _prepare(arguments, interactive)
-    with contextlib.ExitStack() as stack:
+    with c_libraries_hushed(), contextlib.ExitStack() as stack:
         for (
             number
         ) in signal.valid_signals():  # What would have interrupted us now ends the run cleanly.
