@@ -57,6 +57,6 @@ def through_link(link: Link, pcm: Pcm, length: int, network: Network, delay_ms: 
         None if lost else packet for packet, lost in zip(packets, network.losses(), strict=False)
     ]
     decoded, decode_s = timed(lambda: [link.receive(packet) for packet in arrivals])
-    size = sum(map(len, packets[: len(packets) - link.delay_packets]))
+    size = sum(map(len, packets))
     delay_ms += link.delay_packets * PACKET_MS
     return Trial(np.concatenate(decoded[link.delay_packets :]), size, delay_ms, encode_s, decode_s)
