@@ -60,10 +60,8 @@ def main() -> None:
         folder = Path(name)
         for layout, (samplerate, channels) in LAYOUTS.items():
             columns = []
-            for seconds in (
-                1,
-                *LENGTHS.values(),
-            ):  # The first pass fills the cache of compiled code.
+            # The first pass fills the cache of compiled code.
+            for seconds in (1, *LENGTHS.values()):
                 write_speech(folder / "in.wav", sources, seconds, samplerate, channels)
                 columns.append(
                     [

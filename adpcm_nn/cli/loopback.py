@@ -129,13 +129,12 @@ def run(arguments: Namespace) -> int:
     if arguments.record:
         refuse_overwriting([arguments.input] if arguments.input else [], [arguments.record])
         check_destination(arguments.record, arguments.force)
-        format_for(arguments.record)
+        record_format = format_for(arguments.record)
     interactive = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
     loopback = _prepare(arguments, interactive)
     with c_libraries_hushed(), contextlib.ExitStack() as stack:
-        for (
-            number
-        ) in signal.valid_signals():  # What would have interrupted us now ends the run cleanly.
+        # What would have interrupted us now ends the run cleanly.
+        for number in signal.valid_signals():
             if signal.getsignal(number) is signal.default_int_handler:
                 stack.callback(
                     signal.signal, number, signal.signal(number, lambda *_: loopback.stop())
@@ -152,7 +151,7 @@ def run(arguments: Namespace) -> int:
         )
         played = stack.enter_context(contextlib.closing(loopback.run(wait)))
         if file:
-            write_audio(file, Audio(arguments.samplerate, 1, played), format_for(arguments.record))
+            write_audio(file, Audio(arguments.samplerate, 1, played), record_format)
         else:
             deque(played, maxlen=0)
         if loopback.failure and not loopback.meters.blocks:

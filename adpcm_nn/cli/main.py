@@ -35,9 +35,8 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
         )
         added.set_defaults(run=verb.run, plugin=[])
         verb.add_arguments(added)
-    if (
-        words and words[0] in verbs.choices
-    ):  # Only a verb's own parser lets options lie between names.
+    # Only a verb's own parser lets options lie between names.
+    if words and words[0] in verbs.choices:
         return verbs.choices[words[0]].parse_intermixed_args(words[1:])
     if not words:
         parser.print_help(sys.stderr)

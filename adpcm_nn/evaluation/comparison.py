@@ -81,9 +81,8 @@ def _measure(task: _Task, pcm: Pcm) -> _Outcome:
     gain_db = prediction_gain(pcm, rate, predictor=predictor) if predictor else None
     rows, clips = [], {"original": pcm[: CLIP_S * rate].copy()}
     for contender in task.contenders:
-        contender.run(
-            pcm[: int(WARM_UP_S * rate)], rate, network
-        )  # So that compiling is not timed.
+        # So that compiling is not timed.
+        contender.run(pcm[: int(WARM_UP_S * rate)], rate, network)
         trial = contender.run(pcm, rate, network)
         clips[contender.name] = trial.decoded[: CLIP_S * rate].copy()
         rows.append(

@@ -36,7 +36,7 @@ FAINT = ("#009e73", "#cc79a7", "#8c6d31", "#7f7f7f", "#9467bd")
 SPECTROGRAM_RANGE_DB = 80
 
 
-def rate_quality(results: Sequence[Row], image_format: str = "png") -> bytes:
+def rate_quality(results: Sequence[Row]) -> bytes:
     """Quality against bitrate for each codec, with G.726 at 32 kbit/s as the line to beat."""
     panels = [measure for measure in PANELS if any(row[measure] is not None for row in results)]
     figure = Figure(figsize=(2.2 + 4.6 * len(panels), 4.4), dpi=130, layout="constrained")
@@ -88,7 +88,7 @@ def rate_quality(results: Sequence[Row], image_format: str = "png") -> bytes:
         axes.grid(alpha=0.2)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
-    figure.savefig(image := io.BytesIO(), format=image_format)
+    figure.savefig(image := io.BytesIO(), format="png")
     return image.getvalue()
 
 

@@ -65,9 +65,8 @@ def _describe_g726(source: Source, layout: Layout, overrides: Overrides) -> dict
         facts |= {"clear": ranking.clear, "candidates": candidates}
         if not (ranking.clear or (overrides.bits and (overrides.packing or layout.packing))):
             if not layout.packing:
-                g726_reader.settle(
-                    source, layout, overrides
-                )  # Raises: nothing says that this is G.726.
+                # Raises: nothing says that this is G.726.
+                g726_reader.settle(source, layout, overrides)
             return facts | {"bytes": source.size, "faults": []}
     layout, _ = g726_reader.settle(source, layout, overrides)
     audio = g726_reader.open_g726(

@@ -1,6 +1,5 @@
 """Encodes one recording to one file, as `.adnn` or as standard G.726."""
 
-import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from adpcm_nn import g726
+from adpcm_nn.codecs.levels import decibels
 from adpcm_nn.codecs.pcm import Pcm, to_int16
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.files.audio import Audio, mixed_to_mono, resampled
@@ -88,13 +88,7 @@ class _Tally:
 
     @property
     def snr_db(self) -> float | None:
-        if not self.signal_energy:
-            return None
-        return (
-            10 * math.log10(self.signal_energy / self.noise_energy)
-            if self.noise_energy
-            else math.inf
-        )
+        return decibels(self.signal_energy, self.noise_energy)
 
 
 def _gathered(audio: Audio, wanted: int) -> Iterator[Pcm]:

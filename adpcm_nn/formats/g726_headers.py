@@ -142,9 +142,8 @@ def pack_header(container: str, bits: int, dialect: str, samples: int | None) ->
     size = None if samples is None else -(-samples * bits // 8)
     signature = f"adpcm-nn G.726 {dialect}".encode()
     if container == "wav":
-        block_align = (
-            bits if bits % 2 else 1
-        )  # The bytes after which codes and bytes line up again.
+        # The bytes after which codes and bytes line up again.
+        block_align = bits if bits % 2 else 1
         fields = struct.pack(
             "<HHIIHHH", FFMPEG_TAG, 1, SAMPLERATE, SAMPLERATE * bits // 8, block_align, bits, 0
         )

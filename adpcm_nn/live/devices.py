@@ -69,9 +69,8 @@ def _find(wanted: str | None, kind: str) -> dict[str, Any]:
         raise DeviceError(
             f"there is {what}; {LIST_THEM}{', or use --input FILE' * (kind == 'input')}"
         )
-    if (
-        len({device["name"] for device in found}) > 1
-    ):  # One name twice is one device under two host APIs.
+    # One name twice is one device under two host APIs.
+    if len({device["name"] for device in found}) > 1:
         names = ", ".join(f"{device['index']} ({device['name']})" for device in found)
         raise DeviceError(f"{wanted!r} fits several {kind} devices: {names}; give the number")
     return found[0]

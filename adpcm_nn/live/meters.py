@@ -5,16 +5,11 @@ from collections import Counter, deque
 
 import numpy as np
 
+from adpcm_nn.codecs.levels import decibels
 from adpcm_nn.live.engine import Passage
 
 RECENT_S, LEVEL_S = 2.0, 0.15
 SILENCE_DB = -90.0
-
-
-def _decibels(signal_energy: float, noise_energy: float) -> float | None:
-    if not signal_energy:
-        return None
-    return 10 * math.log10(signal_energy / noise_energy) if noise_energy else math.inf
 
 
 class Loads:
@@ -69,11 +64,11 @@ class Meters:
 
     def snr_db(self, recent: bool = False) -> float | None:
         _, signal, _, noise = self._means(RECENT_S * recent)
-        return _decibels(signal, noise)
+        return decibels(signal, noise)
 
     def levels_db(self) -> list[float]:
         """Of the input and the output, relative to full scale."""
         return [
-            max(_decibels(energy, 32768**2) or SILENCE_DB, SILENCE_DB)
+            max(decibels(energy, 32768**2) or SILENCE_DB, SILENCE_DB)
             for energy in self._means(LEVEL_S)[1:3]
         ]

@@ -16,7 +16,7 @@ from adpcm_nn.predictors.base import option
 from adpcm_nn.predictors.linear_filter import LARGEST_WEIGHT, SPEECH_WEIGHTS
 from adpcm_nn.predictors.wiring import Wiring
 
-# The largest network allowed still runs in real time at 8 kHz.
+# These bound the work a sample that options, or a stream's header, can ask for.
 MOST_WEIGHTS, MOST_PRODUCTS = 256, 150_000
 # The papers draw the starting weights from -0.2 to 0.2; the codec only breaks their symmetry.
 WEIGHT_SPREAD = {"paper": 0.2, "codec": 0.05}
