@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from adpcm_nn.g726.companding import law_tables
+from adpcm_nn.codecs.g711 import law_tables
 from adpcm_nn.kernels.compiler import compiled
 from adpcm_nn.pcm import Pcm, to_int16, to_octets
 

@@ -29,16 +29,16 @@ from numpy.random import Generator
 import adpcm_nn
 import made_captures
 from adpcm_nn import rtp
+from adpcm_nn.captures.identification import PayloadHints
+from adpcm_nn.captures.listing import CapturedStream, read_capture
+from adpcm_nn.codecs.container.frames import End, Track, pack_end, pack_frame
 from adpcm_nn.evaluation.probe_signals import vowels
-from adpcm_nn.files.captures.identification import Told
-from adpcm_nn.files.captures.listing import CapturedStream, read_capture
 from adpcm_nn.files.decoding import decode_source
 from adpcm_nn.files.description import describe
 from adpcm_nn.files.g726 import headers as g726_headers
 from adpcm_nn.files.input_options import AS_STATED
 from adpcm_nn.files.readers.stream import WHOLE
 from adpcm_nn.files.source import Source
-from adpcm_nn.formats.frames import End, Track, pack_end, pack_frame
 from adpcm_nn.packets import header
 from adpcm_nn.packets.options import packet_settings
 from adpcm_nn.predictors.gru.model import Model, shipped_model
@@ -173,7 +173,7 @@ def captures(random: Generator, folder: Path) -> None:
         [data if deep else mangled(random, data, random.choice([200, len(data)]))]
     ) as capture:
         for stream in capture.streams:
-            found = CapturedStream(capture, stream, Told())
+            found = CapturedStream(capture, stream, PayloadHints())
             json.dumps(found.facts())
             deque(found.audio().blocks, maxlen=0)
 

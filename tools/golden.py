@@ -26,8 +26,8 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parent.parent))  # Other interpreters run this uninstalled.
 
 import adpcm_nn
-from adpcm_nn.formats.frames import Frame
-from adpcm_nn.formats.header import Header
+from adpcm_nn.codecs.container.frames import Frame
+from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.streams.frame_decoder import FrameDecoder, scheme_of
 from adpcm_nn.streams.scanner import Scanner
 

@@ -7,9 +7,9 @@ import numpy as np
 import soundfile
 import soxr
 
+from adpcm_nn.codecs.g711 import law_tables
 from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.pcm_reader import read_audio
-from adpcm_nn.g726.companding import law_tables
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 

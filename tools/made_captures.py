@@ -7,7 +7,7 @@ from typing import Any
 
 from dpkt import ethernet, ip, ip6, pcap, pcapng, udp
 
-from adpcm_nn.net.addresses import Address
+from adpcm_nn.rtp.addresses import Address
 
 #: Seconds, and the frame's bytes.
 Frame = tuple[float, bytes]

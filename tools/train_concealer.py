@@ -1,6 +1,6 @@
 """Train the weights that mix the concealer's guesses, on a folder of 16 kHz speech.
 
-    python tools/train_concealer.py SPEECH_FOLDER adpcm_nn/processing/concealment/mixer.model
+    python tools/train_concealer.py SPEECH_FOLDER adpcm_nn/playback/concealment/weights.npz
 
 Speech goes through the packet codec, and gaps are cut into what comes out. The loss compares the
 band loudnesses of each filled gap with the original's, and counts excess as worse than lack.
@@ -25,11 +25,11 @@ from adpcm_nn.packets.options import PacketOptions, packet_settings
 from adpcm_nn.packets.payload_encoder import PayloadEncoder
 from adpcm_nn.packets.reader import PayloadReader
 from adpcm_nn.pcm import Pcm, rounded
-from adpcm_nn.processing import concealment
-from adpcm_nn.processing.concealment import CROSS_FADE_MS, mixer
-from adpcm_nn.processing.concealment.bands import BANDS, bands_at
-from adpcm_nn.processing.concealment.guesses import FORWARD, MODELLED
-from adpcm_nn.processing.concealment.scene import SOURCES, STRETCHES_MS, survey
+from adpcm_nn.playback import concealment
+from adpcm_nn.playback.concealment import CROSS_FADE_MS, mixer
+from adpcm_nn.playback.concealment.bands import BANDS, bands_at
+from adpcm_nn.playback.concealment.features import SOURCES, STRETCHES_MS, survey
+from adpcm_nn.playback.concealment.guesses import FORWARD, MODELLED
 
 CLIP_S, WIDEBAND_SHARE, TONE_SHARE = 4, 0.25, 0.015
 #: The loss also sees this much on each side of the gap.
@@ -114,12 +114,12 @@ def example(random: Generator, clip: Clip, case: Case, start: int) -> Example:
     # From one side, the guess runs on under the cross-fade, and its last frame is whole.
     count = gap + 2 * bands.hop * (sides == ONE_SIDED)
     known, offset = concealment.gap_after(history, count, following, rough, per_ms)
-    scene = survey(bands, known, start)
+    features = survey(bands, known, start)
     level = clip.original.std() + 1
     arrays = (
-        scene.spectra / level,
-        scene.setting,
-        scene.frames,
+        features.spectra / level,
+        features.setting,
+        features.frames,
         known.guesses[MODELLED] / level,
         *((each[start - margin : start + gap + margin] - offset) / level
           for each in (decoded, clip.original)),

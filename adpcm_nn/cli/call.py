@@ -10,11 +10,11 @@ from adpcm_nn.cli.messages import say
 from adpcm_nn.errors import OptionError
 
 if TYPE_CHECKING:
-    from adpcm_nn.net.addresses import Address
-    from adpcm_nn.net.gates import Gate
-    from adpcm_nn.net.handshake import CallKey
-    from adpcm_nn.net.line import Line
-    from adpcm_nn.net.media import Media
+    from adpcm_nn.rtp.addresses import Address
+    from adpcm_nn.rtp.admission import Gate
+    from adpcm_nn.rtp.connection import Line
+    from adpcm_nn.rtp.handshake import CallKey
+    from adpcm_nn.rtp.media import Media
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def _addresses(arguments: Namespace) -> "tuple[Address, Address | None]":
     """Ours, and the other side's if we call it."""
-    from adpcm_nn.net.addresses import family_of, is_anywhere, is_this_machine, resolve
+    from adpcm_nn.rtp.addresses import family_of, is_anywhere, is_this_machine, resolve
 
     if arguments.address is None:
         return resolve(arguments.listen or ""), None
@@ -50,8 +50,8 @@ def _addresses(arguments: Namespace) -> "tuple[Address, Address | None]":
 
 
 def _key(arguments: Namespace, media: "Media") -> "CallKey | None":
-    from adpcm_nn.net import srtp
-    from adpcm_nn.net.handshake import CallKey
+    from adpcm_nn.rtp import srtp
+    from adpcm_nn.rtp.handshake import CallKey
 
     if arguments.plain:
         return None
@@ -65,7 +65,7 @@ def _key(arguments: Namespace, media: "Media") -> "CallKey | None":
 
 
 def _gate(line: "Line", peer: "Address | None", key: "CallKey | None", media: "Media") -> "Gate":
-    from adpcm_nn.net.gates import Dialler, Listener, PlainGate
+    from adpcm_nn.rtp.admission import Dialler, Listener, PlainGate
 
     if not key:
         return PlainGate(line.transmit, peer, media.payload_type)
@@ -79,7 +79,7 @@ def _announce(
     arguments: Namespace, chosen: Any,
 ) -> None:  # fmt: skip
     """Standard output gets what a script wants: the other side's command, or else the SDP."""
-    from adpcm_nn.net.addresses import reachable_at, spelled
+    from adpcm_nn.rtp.addresses import reachable_at, spelled
 
     address, *others = [peer] if peer else reachable_at(line.address)
     if not key:
@@ -102,9 +102,9 @@ def run(arguments: Namespace) -> int:
     from adpcm_nn import rtp
     from adpcm_nn.live.call import Call
     from adpcm_nn.live.session import Session
-    from adpcm_nn.net.line import Line
-    from adpcm_nn.net.media import Media
-    from adpcm_nn.net.simulation import SimulatedNetwork
+    from adpcm_nn.rtp.connection import Line
+    from adpcm_nn.rtp.media import Media
+    from adpcm_nn.rtp.simulation import SimulatedNetwork
 
     if arguments.record == "-":
         raise OptionError("a call prints to standard output; give --record a file")

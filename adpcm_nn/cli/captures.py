@@ -13,8 +13,8 @@ from adpcm_nn.files.source import STANDARD_STREAM, Source
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from adpcm_nn.files.captures.identification import Told
-    from adpcm_nn.files.captures.listing import CapturedStream
+    from adpcm_nn.captures.identification import PayloadHints
+    from adpcm_nn.captures.listing import CapturedStream
     from adpcm_nn.files.report import Progress
 
 
@@ -26,16 +26,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def _told(arguments: Namespace) -> "Told":
-    from adpcm_nn.files.captures.identification import Told
-    from adpcm_nn.net.media import Media
+def _told(arguments: Namespace) -> "PayloadHints":
+    from adpcm_nn.captures.identification import PayloadHints
+    from adpcm_nn.rtp.media import Media
 
     if arguments.input_format or arguments.input_channels or arguments.packet_size:
         raise OptionError("a capture says how it is laid out; name a stream's codec with --payload")
     payload = arguments.payload and Media(8000, payload=arguments.payload).payload
     if arguments.input_bits and not payload:
         payload = f"G726-{8 * arguments.input_bits}"
-    return Told(
+    return PayloadHints(
         payload=payload,
         samplerate=arguments.input_rate,
         packing=arguments.input_packing,
@@ -104,9 +104,9 @@ def decode(
     progress: "Progress",
 ) -> int:
     """Write every stream into `folder`, or the only one to `target`."""
-    from adpcm_nn.files.captures.listing import CapturedStream, read_capture
+    from adpcm_nn.captures.listing import CapturedStream, read_capture
 
-    told = _told(arguments)
+    hints = _told(arguments)
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
     elif target:
@@ -124,7 +124,7 @@ def decode(
             name = f"{stem}-{number:0{digits}}-{stream.ssrc:08x}.wav"
             path = str(folder / name) if folder else str(target)
             refuse_overwriting([source.name], [path])
-            found = CapturedStream(capture, stream, told)
+            found = CapturedStream(capture, stream, hints)
             if target and not (found.coding.media or found.faults):
                 raise FormatError(f"its only RTP stream is {found.coding.name}, not audio")
             status |= _decode_stream(number, found, path, source, arguments)
@@ -132,11 +132,11 @@ def decode(
 
 
 def info(source: Source, arguments: Namespace) -> int:
-    from adpcm_nn.files.captures.listing import CapturedStream, read_capture
+    from adpcm_nn.captures.listing import CapturedStream, read_capture
 
-    told = _told(arguments)
+    hints = _told(arguments)
     with progress_bar("reading") as progress, read_capture(_chunks(source, progress)) as capture:
-        streams = [CapturedStream(capture, stream, told).facts() for stream in capture.streams]
+        streams = [CapturedStream(capture, stream, hints).facts() for stream in capture.streams]
     if arguments.json:
         facts = {"format": "capture", "frames": capture.frames, "streams": streams}
         print(json.dumps(facts | {"faults": capture.faults}, indent=2))

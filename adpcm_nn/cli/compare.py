@@ -96,7 +96,7 @@ def _print_tables(comparison: "Comparison", per_file: bool) -> None:
 
 def run(arguments: Namespace) -> int:
     from adpcm_nn.evaluation import tables
-    from adpcm_nn.evaluation.lineup import every_codec
+    from adpcm_nn.evaluation.codec_names import every_codec
 
     outputs = [name for name in (arguments.csv, arguments.html) if name]
     if outputs.count("-") + arguments.json > 1:

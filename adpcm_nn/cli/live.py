@@ -13,7 +13,7 @@ from adpcm_nn.cli import options
 from adpcm_nn.cli.messages import print_table, say
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.files.destination import check_destination, destination, refuse_overwriting
-from adpcm_nn.live.chatter import c_libraries_hushed
+from adpcm_nn.live.device_noise import c_libraries_hushed
 
 if TYPE_CHECKING:
     from adpcm_nn.live.devices import Hookup

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from adpcm_nn.training.recipe import Recipe
     from adpcm_nn.training.recordings import Split
     from adpcm_nn.training.trainer import Trainer
-    from adpcm_nn.training.validation import Verdict
+    from adpcm_nn.training.validation import Score
 
 SHIPPED = "shipped"
 
@@ -104,11 +104,11 @@ def _speech(arguments: Namespace, stack: contextlib.ExitStack) -> "Split":
     return split(parts[0], arguments.speaker)
 
 
-def _print_row(label: str, verdict: "Verdict", shipped: "Verdict", remark: str = "") -> None:
-    pesq = "-" if verdict.pesq is None else f"{verdict.pesq:.2f}"
-    figures = f"{verdict.kbps:6.2f}  {verdict.segsnr_db:6.2f}  {pesq:>4}"
+def _print_row(label: str, score: "Score", shipped: "Score", remark: str = "") -> None:
+    pesq = "-" if score.pesq is None else f"{score.pesq:.2f}"
+    figures = f"{score.kbps:6.2f}  {score.segsnr_db:6.2f}  {pesq:>4}"
     print(
-        f"{label:>8}  {figures}  {verdict.merit_db - shipped.merit_db:+9.2f} dB{remark}", flush=True
+        f"{label:>8}  {figures}  {score.merit_db - shipped.merit_db:+9.2f} dB{remark}", flush=True
     )
 
 
@@ -120,10 +120,10 @@ def _train(trainer: "Trainer", rounds: int) -> None:
     say(f"judging at {validation.samplerate} Hz and {validation.kbps:g} kbit/s")
     print("   round  kbit/s  segSNR  PESQ  over shipped")
     _print_row(SHIPPED, shipped, shipped)
-    for number, verdict, is_best in trainer.rounds():
-        if number or verdict != shipped:
+    for number, score, is_best in trainer.rounds():
+        if number or score != shipped:
             label = f"{number}/{rounds}" if number else "start"
-            _print_row(label, verdict, shipped, "  best" * is_best)
+            _print_row(label, score, shipped, "  best" * is_best)
 
 
 def run(arguments: Namespace) -> int:

@@ -13,8 +13,8 @@ from adpcm_nn.encoding.band_powers import BAND_EDGES_HZ, WINDOW_S, Analysis, ana
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Record, make_records
 from adpcm_nn.pcm import FULL_SCALE, Pcm
-from adpcm_nn.processing.all_pole import Floats, entry_point
-from adpcm_nn.processing.recent import Recent
+from adpcm_nn.playback.all_pole import Floats, entry_point
+from adpcm_nn.playback.recent import Recent
 
 #: Nothing louder than this, in dBFS, is taken for background.
 LOUDEST_BACKGROUND_DB = -28

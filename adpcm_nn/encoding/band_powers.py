@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.processing.all_pole import Floats
+from adpcm_nn.playback.all_pole import Floats
 
 BAND_EDGES_HZ = (90, 300, 550, 850, 1200, 1650, 2200, 2900, 4000, 5500, 8000, 12000)
 # The window resolves the harmonics of most voices, and falls fast so that it sees an onset at once.

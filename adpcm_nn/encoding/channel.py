@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from adpcm_nn.core import trace
-from adpcm_nn.core.channel import (
+from adpcm_nn.codecs.adpcm import trace
+from adpcm_nn.codecs.adpcm.channel import (
     LEVELS,
     NO_CUES,
     NO_LOG,
@@ -18,8 +18,8 @@ from adpcm_nn.core.channel import (
     key_level_of,
     scheme_fields,
 )
-from adpcm_nn.core.rates.base import MOST_BYTES_PER_SAMPLE, Cues
-from adpcm_nn.core.scheme import Scheme
+from adpcm_nn.codecs.adpcm.rates.base import MOST_BYTES_PER_SAMPLE, Cues
+from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.encoding import paths, shaping
 from adpcm_nn.encoding.greedy import greedy_loop
 from adpcm_nn.encoding.search import search_constants, search_loop

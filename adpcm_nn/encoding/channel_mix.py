@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adpcm_nn.formats.layout import LARGEST_WEIGHT, PLAIN, WEIGHT_ONE, Layout, Pause
+from adpcm_nn.codecs.adpcm.layouts import LARGEST_WEIGHT, PLAIN, WEIGHT_ONE, Layout, Pause
 from adpcm_nn.pcm import FULL_SCALE, Pcm
-from adpcm_nn.processing.channels import borrowed
+from adpcm_nn.playback.channels import borrowed
 
 # A channel borrows only if that removes this much of it. Less, and two talkers would be mixed.
 LEAST_GAIN_DB = 10.0

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adpcm_nn.core.rules import alphabets
+from adpcm_nn.codecs.adpcm.rules import alphabets
+from adpcm_nn.codecs.g711 import law_tables
 from adpcm_nn.errors import CodecError
-from adpcm_nn.g726.companding import law_tables
 from adpcm_nn.pcm import FULL_SCALE, Pcm, to_int16
 
 

@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from adpcm_nn.core.decoding_loop import Array, FrameLoop
-from adpcm_nn.core.lockstep import lockstep, to_pcm
-from adpcm_nn.core.scheme import Scheme
-from adpcm_nn.core.trace import Hook
+from adpcm_nn.codecs.adpcm.decoding_loop import Array, FrameLoop
+from adpcm_nn.codecs.adpcm.lockstep import lockstep, to_pcm
+from adpcm_nn.codecs.adpcm.scheme import Scheme
+from adpcm_nn.codecs.adpcm.trace import Hook
 from adpcm_nn.encoding.strategy import Strategy
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from adpcm_nn.core.decoding_loop import Array
+from adpcm_nn.codecs.adpcm.decoding_loop import Array
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.copies import copy_into
 from adpcm_nn.kernels.lanes import load, store

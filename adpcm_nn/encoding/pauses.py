@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from adpcm_nn.codecs.adpcm.layouts import SAMPLES_PER_PAUSE, Pause
 from adpcm_nn.encoding.activity import ActivityDetector
-from adpcm_nn.formats.layout import SAMPLES_PER_PAUSE, Pause
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.processing.comfort_noise import describe
+from adpcm_nn.playback.comfort_noise import describe
 
 BLOCK_S = 0.02
 #: A shorter pause saves little, and is too short to describe.

@@ -6,9 +6,9 @@ too many for a second makes a debt of 1, and an octave more of gain would have s
 
 from dataclasses import dataclass
 
-from adpcm_nn.core.rates.base import Cues
-from adpcm_nn.core.rates.variable import HIGHEST_GAIN, LOWEST_GAIN, gain_period
-from adpcm_nn.core.rules.uniform_rule import GAIN_STEPS_PER_OCTAVE
+from adpcm_nn.codecs.adpcm.rates.base import Cues
+from adpcm_nn.codecs.adpcm.rates.variable import HIGHEST_GAIN, LOWEST_GAIN, gain_period
+from adpcm_nn.codecs.adpcm.rules.uniform_rule import GAIN_STEPS_PER_OCTAVE
 from adpcm_nn.encoding.strategy import Control
 from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import kernel

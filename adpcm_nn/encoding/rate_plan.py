@@ -13,9 +13,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from adpcm_nn.core.rates.base import Cues
-from adpcm_nn.core.rates.variable import gain_period
-from adpcm_nn.core.rules.uniform_rule import FINEST_STEP_OCTAVE, StepLaw
+from adpcm_nn.codecs.adpcm.rates.base import Cues
+from adpcm_nn.codecs.adpcm.rates.variable import gain_period
+from adpcm_nn.codecs.adpcm.rules.uniform_rule import FINEST_STEP_OCTAVE, StepLaw
 from adpcm_nn.pcm import Pcm
 
 Series = NDArray[np.float64]

@@ -8,9 +8,9 @@ everything at the end of a frame. The decoder knows nothing of it.
 import math
 from functools import cache
 
-from adpcm_nn.core.decoding_loop import Array, FrameLoop
-from adpcm_nn.core.lockstep import lockstep, to_pcm
-from adpcm_nn.core.scheme import Scheme
+from adpcm_nn.codecs.adpcm.decoding_loop import Array, FrameLoop
+from adpcm_nn.codecs.adpcm.lockstep import lockstep, to_pcm
+from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.encoding import paths
 from adpcm_nn.encoding.paths import RING
 from adpcm_nn.encoding.strategy import Search, Strategy

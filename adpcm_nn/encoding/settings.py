@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import TypedDict, Unpack
 
-from adpcm_nn.core.rates.fixed import FixedRate
-from adpcm_nn.core.rates.variable import VariableRate
-from adpcm_nn.core.rules.uniform_rule import FIRST_LAW, StepLaw
-from adpcm_nn.core.scheme import Scheme
+from adpcm_nn.codecs.adpcm.rates.fixed import FixedRate
+from adpcm_nn.codecs.adpcm.rates.variable import VariableRate
+from adpcm_nn.codecs.adpcm.rules.uniform_rule import FIRST_LAW, StepLaw
+from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.encoding.rate_control import RateControl
 from adpcm_nn.encoding.shaping import NoiseShaper
 from adpcm_nn.encoding.strategy import Control, Search, Strategy

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from adpcm_nn.core.rates.base import Cues
+from adpcm_nn.codecs.adpcm.rates.base import Cues
 from adpcm_nn.encoding.shaping import NoiseShaper
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.part import Part

@@ -9,9 +9,9 @@ from typing import Any
 
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.evaluation import summary
+from adpcm_nn.evaluation.codec_names import ORIGINAL, AskedRate, CodecChooser, Codecs
 from adpcm_nn.evaluation.conditions import conditions_of
 from adpcm_nn.evaluation.corpus import Corpus, Paths
-from adpcm_nn.evaluation.lineup import ORIGINAL, Codecs, Lineup, Rate
 from adpcm_nn.evaluation.listening import ExcerptPlan, Export
 from adpcm_nn.evaluation.measures import chosen_measures
 from adpcm_nn.evaluation.models import Models
@@ -86,9 +86,9 @@ def compare(
     network = asked if (loss, packet_ms, asked) != (None, None, Network()) else None
     if network:
         network.check(samplerate)
-    rates = [*(Rate(n, "bit") for n in bit_counts), *(Rate(n, "kbps") for n in bitrates)]
-    lineup = Lineup(samplerate, rates, options, network)
-    contenders, notes = lineup.choose(codecs, model)
+    rates = [*(AskedRate(n, "bit") for n in bit_counts), *(AskedRate(n, "kbps") for n in bitrates)]
+    chooser = CodecChooser(samplerate, rates, options, network)
+    contenders, notes = chooser.choose(codecs, model)
     taken, missing = chosen_measures(measures)
     corpus = Corpus(paths, input_options)
     if not contenders:
@@ -98,7 +98,7 @@ def compare(
     names = [ORIGINAL, *(contender.name for contender in contenders)]
     plan = ExcerptPlan(corpus.paths, len(contenders), samplerate) if clips else None
     exporter = None if export is None else Export(Path(export), names, corpus.paths, force)
-    sweep = Sweep(corpus, lineup, families, taken, plan, exporter)
+    sweep = Sweep(corpus, chooser, families, taken, plan, exporter)
     jobs = len(corpus.paths) * len(families)
     with own_pool(1 if executor else min(thread_count(processes), jobs)) as pool:
         sweep.run(executor or pool, executor is not None, progress)

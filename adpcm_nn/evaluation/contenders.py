@@ -13,9 +13,9 @@ from adpcm_nn.evaluation.trial import Network, Trial, one_shot, through_link
 from adpcm_nn.files.audio import to_float
 from adpcm_nn.packets.links import CodecLink
 from adpcm_nn.pcm import Pcm, rounded
+from adpcm_nn.playback.band import MARGIN_SAMPLES
 from adpcm_nn.predictors.base import Predictor
 from adpcm_nn.predictors.registry import parse_predictor
-from adpcm_nn.processing.band import MARGIN_SAMPLES
 from adpcm_nn.streams.decoder import decode
 from adpcm_nn.streams.encoder import encode
 from adpcm_nn.streams.options import StreamSettings, stream_settings

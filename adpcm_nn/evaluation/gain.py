@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from adpcm_nn.core.channel import LEVELS
-from adpcm_nn.core.lockstep import bounded_prediction
+from adpcm_nn.codecs.adpcm.channel import LEVELS
+from adpcm_nn.codecs.adpcm.lockstep import bounded_prediction
 from adpcm_nn.encoding.channel import OPENING_LEVEL
 from adpcm_nn.errors import CodecError
 from adpcm_nn.kernels.compiler import compiled, explaining_failures

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adpcm_nn.core.lockstep import bounded_prediction
+from adpcm_nn.codecs.adpcm.lockstep import bounded_prediction
 from adpcm_nn.errors import OptionError
 from adpcm_nn.evaluation.probe_signals import SAMPLERATE, ordeals
 from adpcm_nn.kernels.compiler import compiled_afresh, explaining_failures

@@ -25,7 +25,7 @@ MOST_QUEUED_JOBS, MOST_QUEUED_SAMPLES = 2048, 100_000_000
 
 
 @dataclass(frozen=True)
-class Job(Generic[Result]):
+class PortableCall(Generic[Result]):
     """A call that can travel to another process, lambdas and closures included."""
 
     call: Callable[[], Result]
@@ -36,11 +36,11 @@ class Job(Generic[Result]):
         return _received, (cloudpickle.dumps(self.call),)
 
 
-def _received(pickled: bytes) -> Job[Any]:
-    return Job(cloudpickle.loads(pickled))
+def _received(pickled: bytes) -> PortableCall[Any]:
+    return PortableCall(cloudpickle.loads(pickled))
 
 
-def _run(job: Job[Result]) -> Result:
+def _run(job: PortableCall[Result]) -> Result:
     return job.call()
 
 
@@ -74,7 +74,7 @@ def own_pool(processes: int) -> Iterator[Executor | None]:
 
 
 def results_in_order(
-    jobs: Iterable[tuple[Key, Job[Result]]], executor: Executor | None
+    jobs: Iterable[tuple[Key, PortableCall[Result]]], executor: Executor | None
 ) -> Iterator[tuple[Key, Result]]:
     """Each job's key and result. The executor is left running."""
     if executor is None:

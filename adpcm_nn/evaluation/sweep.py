@@ -8,11 +8,11 @@ from functools import partial
 from itertools import islice
 
 from adpcm_nn.errors import CodecError, OptionError
+from adpcm_nn.evaluation.codec_names import ORIGINAL, CodecChooser
 from adpcm_nn.evaluation.contenders import Contender
 from adpcm_nn.evaluation.corpus import Clip, Corpus
-from adpcm_nn.evaluation.lineup import ORIGINAL, Lineup
 from adpcm_nn.evaluation.listening import Excerpt, ExcerptPlan, Export
-from adpcm_nn.evaluation.processes import Job, results_in_order
+from adpcm_nn.evaluation.processes import PortableCall, results_in_order
 from adpcm_nn.evaluation.scoring import Scorer, Scores
 from adpcm_nn.evaluation.summary import Row
 from adpcm_nn.evaluation.trial import Network
@@ -26,7 +26,7 @@ class Sweep:
     """Makes the jobs for each recording, and takes in their scores."""
 
     corpus: Corpus
-    lineup: Lineup
+    chooser: CodecChooser
     families: list[list[Contender]]
     measures: list[str]
     plan: ExcerptPlan | None
@@ -45,12 +45,12 @@ class Sweep:
 
     def _network(self, clip: Clip) -> Network | None:
         """Each file loses other packets, and every codec loses the same ones of it."""
-        network = self.lineup.network
+        network = self.chooser.network
         return network and replace(network, seed=zlib.crc32(clip.pcm.tobytes()))
 
-    def _jobs(self, has_executor: bool) -> Iterator[tuple[Clip, Job[Scores]]]:
+    def _jobs(self, has_executor: bool) -> Iterator[tuple[Clip, PortableCall[Scores]]]:
         for path in self.corpus.paths:
-            if not (clip := self.corpus.read(path, self.lineup.samplerate, SHORTEST_S)):
+            if not (clip := self.corpus.read(path, self.chooser.samplerate, SHORTEST_S)):
                 continue
             try:
                 ready = [[c.prepared(clip, has_executor) for c in each] for each in self.families]
@@ -62,7 +62,7 @@ class Sweep:
             kept = slice(None) if self.export else self._stretch(clip) or slice(0)
             scorer = Scorer(clip.pcm, clip.samplerate, self._network(clip), self.measures, kept)
             for family in ready:
-                yield clip, Job(partial(scorer.score, family), len(clip.pcm) * len(family))
+                yield clip, PortableCall(partial(scorer.score, family), len(clip.pcm) * len(family))
 
     def _stretch(self, clip: Clip) -> slice | None:
         return self.plan.stretch(clip) if self.plan else None

@@ -7,13 +7,13 @@ from typing import BinaryIO
 
 import numpy as np
 
+from adpcm_nn.codecs.container.header import LONGEST_TAGS
+from adpcm_nn.codecs.container.tags import pack_tags
 from adpcm_nn.errors import CodecError
 from adpcm_nn.files.audio import Audio, Block, as_int16
 from adpcm_nn.files.readers.sound import FITS_16_BITS
 from adpcm_nn.files.readers.stream import facts_of
 from adpcm_nn.files.report import Tally, verify
-from adpcm_nn.formats.header import LONGEST_TAGS
-from adpcm_nn.formats.tags import pack_tags
 from adpcm_nn.option_checks import seconds_as_samples
 from adpcm_nn.streams.decoder import Decoder
 from adpcm_nn.streams.encoder import Encoder

@@ -65,7 +65,7 @@ def linear(audio: Audio) -> Audio:
     """The audio with any G.711 octets expanded to int16."""
     if not audio.law:
         return audio
-    from adpcm_nn.g726.companding import law_tables
+    from adpcm_nn.codecs.g711 import law_tables
 
     return replace(audio, law=None, blocks=map(law_tables(audio.law).expand.take, audio.blocks))
 

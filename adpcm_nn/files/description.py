@@ -4,7 +4,7 @@ from typing import Any
 
 from adpcm_nn.files import known_formats
 from adpcm_nn.files.g726.probe import Ranking
-from adpcm_nn.files.g726.settling import Unclear
+from adpcm_nn.files.g726.reading_choice import Unclear
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.pcm_reader import Input
 from adpcm_nn.files.readers.stream import scan

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from adpcm_nn.codecs.container.header import HIGHEST_SAMPLERATE
 from adpcm_nn.errors import CodecError, FormatError, OptionError
 from adpcm_nn.files import known_formats
 from adpcm_nn.files.adnn_writer import AdnnOutput, write_adnn
@@ -19,7 +20,6 @@ from adpcm_nn.files.pcm_writer import write_audio
 from adpcm_nn.files.report import Progress, Report, report_of, reporting
 from adpcm_nn.files.resuming import has_date_of, tally_if_done
 from adpcm_nn.files.source import Source
-from adpcm_nn.formats.header import HIGHEST_SAMPLERATE
 from adpcm_nn.option_checks import whole_number
 
 #: The only values of the codec's options that a standard decoder can follow.

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import soundfile
 
+from adpcm_nn.codecs.container.header import resembles_magic
 from adpcm_nn.errors import FormatError, OptionError
 from adpcm_nn.files import known_formats
 from adpcm_nn.files.audio import Audio, Block, as_int16, excerpt, mixed_to_mono, resampled
 from adpcm_nn.files.g726.headers import Layout, read_layout
 from adpcm_nn.files.g726.reader import open_g726
-from adpcm_nn.files.g726.settling import Examination, NotG726, Unclear
+from adpcm_nn.files.g726.reading_choice import Examination, NotG726, Unclear
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.known_formats import Family, Format
 from adpcm_nn.files.readers import containers, headerless, joined, memos, mp3, ogg, stream
 from adpcm_nn.files.readers.sound import reason_of
 from adpcm_nn.files.source import Source
-from adpcm_nn.formats.header import resembles_magic
 from adpcm_nn.pcm import FloatCheck, Pcm
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ import numba
 from numba.core.errors import NumbaError
 from numba.extending import register_jitable
 
-from adpcm_nn.code_cache.disk_cache import DiskCache, Uncached
-from adpcm_nn.code_cache.fingerprint import Unsure, fingerprint
 from adpcm_nn.errors import OptionError
+from adpcm_nn.kernels.cache.disk_cache import DiskCache, Uncached
+from adpcm_nn.kernels.cache.fingerprint import Unsure, fingerprint
 from adpcm_nn.kernels.inlining import InliningCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])

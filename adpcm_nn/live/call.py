@@ -8,13 +8,13 @@ from adpcm_nn.errors import CodecError
 from adpcm_nn.live.meters import Meters
 from adpcm_nn.live.route import Passage, Route
 from adpcm_nn.live.switchboard import label_of
-from adpcm_nn.net.addresses import spelled
-from adpcm_nn.net.gates import Dialler, Gate, PlainGate
-from adpcm_nn.net.line import Line
-from adpcm_nn.net.receiver import Receiver
-from adpcm_nn.net.sender import Sender
-from adpcm_nn.net.simulation import SimulatedNetwork
 from adpcm_nn.pcm import Pcm
+from adpcm_nn.rtp.addresses import spelled
+from adpcm_nn.rtp.admission import Dialler, Gate, PlainGate
+from adpcm_nn.rtp.connection import Line
+from adpcm_nn.rtp.receiver import Receiver
+from adpcm_nn.rtp.sender import Sender
+from adpcm_nn.rtp.simulation import SimulatedNetwork
 
 LONGEST_BLOCK_S = 0.01
 #: After the end of an input file, the call lasts this long, for what is still on its way.

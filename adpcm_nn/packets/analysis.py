@@ -7,7 +7,7 @@ import numpy as np
 
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.processing.all_pole import FIT_ROWS, Floats, burg, entry_point
+from adpcm_nn.playback.all_pole import FIT_ROWS, Floats, burg, entry_point
 
 ORDER = 10
 #: The residual is measured in pieces of this many samples, and the first piece is the start.

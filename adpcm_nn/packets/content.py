@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from adpcm_nn.pcm import Pcm
 
 
-class Audio(NamedTuple):
+class Exact(NamedTuple):
     """Exact samples, with the quantizer's step and the scale at each, for the enhancer."""
 
     pcm: Pcm
     step: NDArray[np.float32]
     scale: NDArray[np.float32]
     #: A coarse copy of the packet before.
-    repair: "Audio | None" = None
+    repair: "Exact | None" = None
 
 
 class Silent(Enum):
@@ -27,4 +27,4 @@ class Silent(Enum):
 
 
 #: Bytes are a description of background noise, which starts a pause or updates it.
-Content = Audio | Silent | bytes
+Content = Exact | Silent | bytes

@@ -8,11 +8,11 @@ from adpcm_nn.packets import header
 from adpcm_nn.packets.content import Content, Silent
 from adpcm_nn.packets.options import PacketOptions
 from adpcm_nn.packets.ordering import TRUSTED_GAP, Sequencer, Verdict, distance
-from adpcm_nn.packets.payload_decoder import Receiver
+from adpcm_nn.packets.payload_decoder import Player
 from adpcm_nn.pcm import Pcm
 
 
-class PacketDecoder(Receiver):
+class PacketDecoder(Player):
     """Decodes what a `PacketEncoder` with the same options made. No bytes make it raise.
 
     With `redundancy` the audio comes one packet late, to leave time for the repair.

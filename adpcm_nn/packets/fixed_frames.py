@@ -9,11 +9,11 @@ import zlib
 
 import numpy as np
 
-from adpcm_nn.core.channel import ChannelDecoder
-from adpcm_nn.core.rates.fixed import FixedRate
-from adpcm_nn.core.scheme import Scheme
+from adpcm_nn.codecs.adpcm.channel import ChannelDecoder
+from adpcm_nn.codecs.adpcm.rates.fixed import FixedRate
+from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.encoding.channel import LEVEL_SAMPLES, ChannelEncoder, key_level
-from adpcm_nn.packets.content import Audio, Content, Silent
+from adpcm_nn.packets.content import Content, Exact, Silent
 from adpcm_nn.packets.options import PacketSettings
 from adpcm_nn.packets.protection import Protection
 from adpcm_nn.pcm import Pcm
@@ -75,9 +75,9 @@ class FixedReader(ChannelDecoder):
         self._sizes = self._own_bytes, self._own_bytes + _repair_bytes(settings)
         self._unknown = np.zeros(settings.packet_samples, np.float32)
 
-    def _read_frame(self, coder: ChannelDecoder, frame: bytes) -> Audio | None:
+    def _read_frame(self, coder: ChannelDecoder, frame: bytes) -> Exact | None:
         pcm = coder.decode(frame[1:], len(self._unknown), LEVEL_STRIDE * (frame[0] >> 4) or None)
-        return Audio(pcm, self._unknown, self._unknown) if _check(pcm) == frame[0] & 0x0F else None
+        return Exact(pcm, self._unknown, self._unknown) if _check(pcm) == frame[0] & 0x0F else None
 
     def read(self, payload: bytes, in_step: bool) -> Content | None:
         """None if the payload fails its check."""

@@ -11,7 +11,7 @@ from adpcm_nn.packets.decoder import PacketDecoder
 from adpcm_nn.packets.encoder import PacketEncoder
 from adpcm_nn.packets.options import PacketOptions
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.processing.concealment import Concealer
+from adpcm_nn.playback.concealment import Concealer
 
 
 def losses(percent: float, burst: float = 1.0, seed: int = 1) -> Iterator[bool]:

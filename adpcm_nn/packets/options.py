@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from adpcm_nn.core.rates.variable import VariableRate
+from adpcm_nn.codecs.adpcm.rates.variable import VariableRate
 from adpcm_nn.encoding.settings import Options, Settings, resolve
 from adpcm_nn.errors import OptionError
 from adpcm_nn.option_checks import flag, is_number, seconds_as_samples, whole_number

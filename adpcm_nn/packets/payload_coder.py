@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from adpcm_nn.core.channel import NO_LOG
-from adpcm_nn.core.rates.base import MOST_BYTES_PER_SAMPLE, Cues
-from adpcm_nn.core.rules.uniform_rule import GAIN_STEPS_PER_OCTAVE
+from adpcm_nn.codecs.adpcm.channel import NO_LOG
+from adpcm_nn.codecs.adpcm.rates.base import MOST_BYTES_PER_SAMPLE, Cues
+from adpcm_nn.codecs.adpcm.rules.uniform_rule import GAIN_STEPS_PER_OCTAVE
 from adpcm_nn.encoding.channel import SPARE_BYTES, ChannelEncoder
 from adpcm_nn.encoding.strategy import Control
 from adpcm_nn.packets.opening import DEPENDENT, KEY, LEVEL, MUTE, Opening

@@ -4,20 +4,20 @@ from typing import Unpack
 
 import numpy as np
 
-from adpcm_nn.packets.content import Audio, Content, Silent
+from adpcm_nn.packets.content import Content, Exact, Silent
 from adpcm_nn.packets.options import PacketOptions, packet_settings
 from adpcm_nn.packets.reader import PayloadReader
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.processing import enhancer
-from adpcm_nn.processing.comfort_noise import ComfortNoise
-from adpcm_nn.processing.concealment import Concealer
+from adpcm_nn.playback import enhancer
+from adpcm_nn.playback.comfort_noise import ComfortNoise
+from adpcm_nn.playback.concealment import Concealer
 
 # Each payload that fails its check adds to the doubt, up to a limit, and each that passes takes 1
 # away. Past the first figure nothing is played, since some garbage passes by chance.
 TOLERATED_DOUBT, MOST_DOUBT = 1, 5
 
 
-class Receiver:
+class Player:
     """What both decoders share: turning the content of each packet's time into sound."""
 
     header_bytes = 0
@@ -50,7 +50,7 @@ class Receiver:
         self._started = False
 
     def _play(self, content: Content, following: Content | None) -> Pcm:
-        if isinstance(content, Audio):
+        if isinstance(content, Exact):
             self.in_step = self._started = True
             self.pausing = False
             return self._enhanced(self._concealer.hear(content.pcm), content)
@@ -58,7 +58,7 @@ class Receiver:
             self._description = content
         if content is not Silent.LOST and self._description:
             self.in_step = self.pausing = True
-        after = following if isinstance(following, Audio) else None
+        after = following if isinstance(following, Exact) else None
         if after and after.repair and content is Silent.LOST:
             self.repaired += 1
             self.in_step = True
@@ -70,7 +70,7 @@ class Receiver:
             self.concealed += self._started
         return self._made_up(self.packet_samples, after)
 
-    def _made_up(self, count: int, after: Audio | None = None) -> Pcm:
+    def _made_up(self, count: int, after: Exact | None = None) -> Pcm:
         if self.pausing and self._description:
             pcm = self._concealer.hear(self._noise.generate(self._description, count))
         elif not self._started:
@@ -78,13 +78,13 @@ class Receiver:
         else:
             pcm = self._concealer.fill(count, after.pcm if after else None)
         unknown = np.frombuffer(bytearray(4 * count), np.float32)
-        return self._enhanced(pcm, Audio(pcm, unknown, unknown))
+        return self._enhanced(pcm, Exact(pcm, unknown, unknown))
 
-    def _enhanced(self, pcm: Pcm, source: Audio) -> Pcm:
+    def _enhanced(self, pcm: Pcm, source: Exact) -> Pcm:
         return self._enhancer.enhance(pcm, source.step, source.scale) if self._enhancer else pcm
 
 
-class PayloadDecoder(Receiver):
+class PayloadDecoder(Player):
     """Decodes what a `PayloadEncoder` made. Call `decode` once for each packet's time, in order.
 
     No bytes make it raise. All compiling is done here, so it suits an audio callback.
@@ -103,7 +103,7 @@ class PayloadDecoder(Receiver):
         content: Content | None = Silent.LOST if payload is None else Silent.UNSENT
         if payload:
             content = self._reader.read(bytes(payload), self._follows)
-        self._follows = isinstance(content, Audio)
+        self._follows = isinstance(content, Exact)
         if content is None:
             self._doubt = min(self._doubt + 1, MOST_DOUBT)
         elif not isinstance(content, Silent):

@@ -13,7 +13,7 @@ from adpcm_nn.packets.pauses import Pauses
 from adpcm_nn.packets.protection import protection
 from adpcm_nn.packets.range_writer import RangeWriter
 from adpcm_nn.pcm import FloatCheck, Pcm, to_int16, to_mono_int16
-from adpcm_nn.processing.recent import copy_of
+from adpcm_nn.playback.recent import copy_of
 
 # By default a packet may be twice the average, or for a short one this many bytes more...
 PEAK_RATIO, PEAK_BYTES = 2, 12

@@ -8,13 +8,13 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from adpcm_nn.bitstream.range_coder import NARROWEST_WIDTH, WINDOW_BITS
-from adpcm_nn.core import trace
-from adpcm_nn.core.channel import NO_SAMPLES, ChannelDecoder
-from adpcm_nn.core.rates.base import Cues
-from adpcm_nn.core.rules.uniform_rule import GAIN_STEPS_PER_OCTAVE
-from adpcm_nn.core.scheme import Scheme
-from adpcm_nn.packets.content import Audio, Content, Silent
+from adpcm_nn.codecs.adpcm import trace
+from adpcm_nn.codecs.adpcm.channel import NO_SAMPLES, ChannelDecoder
+from adpcm_nn.codecs.adpcm.rates.base import Cues
+from adpcm_nn.codecs.adpcm.rules.uniform_rule import GAIN_STEPS_PER_OCTAVE
+from adpcm_nn.codecs.adpcm.scheme import Scheme
+from adpcm_nn.codecs.bitstream.range_coder import NARROWEST_WIDTH, WINDOW_BITS
+from adpcm_nn.packets.content import Content, Exact, Silent
 from adpcm_nn.packets.opening import (
     DEPENDENT,
     REPAIRING,
@@ -91,5 +91,5 @@ class RangeReader(ChannelDecoder):
             pcm = np.empty(self._length, np.int16)
             log = np.empty((self._length, trace.COLUMNS), np.float32)
             self._loop(self._constants, self._state, level, cues, NO_SAMPLES, octets, pcm, log)
-            audio = Audio(pcm, log[:, trace.STEP], log[:, trace.SCALE], audio)
+            audio = Exact(pcm, log[:, trace.STEP], log[:, trace.SCALE], audio)
         return audio if self._ends_as_written(payload) else None

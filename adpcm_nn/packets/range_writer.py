@@ -1,6 +1,6 @@
 """Chooses the opening of each range-coded payload: its levels, its step and its repair copy."""
 
-from adpcm_nn.core.rules.uniform_rule import GAIN_STEPS_PER_OCTAVE
+from adpcm_nn.codecs.adpcm.rules.uniform_rule import GAIN_STEPS_PER_OCTAVE
 from adpcm_nn.packets import opening as fields
 from adpcm_nn.packets.analysis import Analyser, Levels
 from adpcm_nn.packets.opening import Opening

@@ -6,11 +6,11 @@ The caller reads and writes the side information (see `opening`), and hands it o
 
 from dataclasses import dataclass
 
-from adpcm_nn.bitstream import range_coder
-from adpcm_nn.bitstream.bit_packing import Bytes
-from adpcm_nn.core.rates.base import Cues
-from adpcm_nn.core.rates.range_coded import RangeCodedRate
-from adpcm_nn.core.rules.uniform_rule import StepLaw
+from adpcm_nn.codecs.adpcm.rates.base import Cues
+from adpcm_nn.codecs.adpcm.rates.range_coded import RangeCodedRate
+from adpcm_nn.codecs.adpcm.rules.uniform_rule import StepLaw
+from adpcm_nn.codecs.bitstream import range_coder
+from adpcm_nn.codecs.bitstream.bit_packing import Bytes
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.packets.opening import OPENING_BITS

@@ -1,7 +1,7 @@
 """Reads a payload into its content, and refuses what it cannot vouch for."""
 
 from adpcm_nn.packets import pauses
-from adpcm_nn.packets.content import Audio, Content
+from adpcm_nn.packets.content import Content, Exact
 from adpcm_nn.packets.fixed_frames import FixedReader
 from adpcm_nn.packets.options import PacketSettings
 from adpcm_nn.packets.range_frames import RangeReader
@@ -33,5 +33,5 @@ class PayloadReader:
         if content is None:
             self._frames.restore(before)
         else:
-            self._in_step = isinstance(content, Audio)
+            self._in_step = isinstance(content, Exact)
         return content

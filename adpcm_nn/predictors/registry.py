@@ -20,7 +20,7 @@ def load_plugin(path: str | os.PathLike[str]) -> dict[str, type[Predictor]]:
     """Run a Python file as it is now, and return the predictors that it defines, by name."""
     import cloudpickle
 
-    from adpcm_nn.predictors.travel import PLUGIN_MODULE
+    from adpcm_nn.predictors.pickling import PLUGIN_MODULE
 
     file = Path(path).resolve(strict=True)
     # Not through importlib, whose bytecode files miss an edit made within the same second.
@@ -43,7 +43,7 @@ def load_plugin(path: str | os.PathLike[str]) -> dict[str, type[Predictor]]:
 
 @cache
 def _load_inherited_plugins() -> None:
-    from adpcm_nn.predictors.travel import heritage
+    from adpcm_nn.predictors.pickling import heritage
 
     for name, parcel in heritage().parcels.items():
         if name not in DEFINED:

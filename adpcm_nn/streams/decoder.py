@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from adpcm_nn.codecs.container.frames import Frame
+from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.errors import DamageError, FormatError
-from adpcm_nn.formats.frames import Frame
-from adpcm_nn.formats.header import Header
 from adpcm_nn.option_checks import ModelPath, flag, model_path, seconds_as_samples
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.predictors.base import Predictor

@@ -7,16 +7,16 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adpcm_nn.codecs.container.frames import End, pack_end, pack_frame
+from adpcm_nn.codecs.container.header import HIGHEST_SAMPLERATE, MOST_CHANNELS
+from adpcm_nn.codecs.container.tags import pack_tags
 from adpcm_nn.encoding.exact_input import exact_int16
 from adpcm_nn.encoding.settings import HIGHEST_AVERAGE
 from adpcm_nn.errors import CodecError
-from adpcm_nn.formats.frames import End, pack_end, pack_frame
-from adpcm_nn.formats.header import HIGHEST_SAMPLERATE, MOST_CHANNELS
-from adpcm_nn.formats.tags import pack_tags
 from adpcm_nn.option_checks import is_number, whole_number
 from adpcm_nn.pcm import FloatCheck, Pcm, to_int16
-from adpcm_nn.processing.band import Resampler
-from adpcm_nn.processing.channels import assemble
+from adpcm_nn.playback.band import Resampler
+from adpcm_nn.playback.channels import assemble
 from adpcm_nn.streams.frame_encoder import Encoded, FrameEncoder
 from adpcm_nn.streams.options import StreamOptions, lossless_source, stream_settings
 from adpcm_nn.streams.output import converted, widener

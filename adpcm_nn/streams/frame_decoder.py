@@ -6,18 +6,18 @@ from itertools import groupby
 from threading import Event
 from typing import NamedTuple
 
-from adpcm_nn.core import trace
-from adpcm_nn.core.channel import NO_LOG, ChannelDecoder
-from adpcm_nn.core.scheme import Scheme
+from adpcm_nn.codecs.adpcm import trace
+from adpcm_nn.codecs.adpcm.channel import NO_LOG, ChannelDecoder
+from adpcm_nn.codecs.adpcm.scheme import Scheme
+from adpcm_nn.codecs.container.frames import Frame, audio_check
+from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.errors import FormatError, OptionError
-from adpcm_nn.formats.frames import Frame, audio_check
-from adpcm_nn.formats.header import Header
 from adpcm_nn.option_checks import ModelPath
 from adpcm_nn.pcm import Pcm
+from adpcm_nn.playback import enhancer
+from adpcm_nn.playback.channels import assemble
 from adpcm_nn.predictors.base import Predictor
 from adpcm_nn.predictors.registry import parse_predictor
-from adpcm_nn.processing import enhancer
-from adpcm_nn.processing.channels import assemble
 from adpcm_nn.streams.schedule import keys_per_run
 from adpcm_nn.streams.workers import run_stoppable
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adpcm_nn.codecs.container.frames import Frame, Track, audio_check
 from adpcm_nn.encoding.channel import ChannelEncoder
-from adpcm_nn.formats.frames import Frame, Track, audio_check
+from adpcm_nn.encoding.frame_plan import Draft, Drafter
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.streams.drafts import Draft, Drafter
 from adpcm_nn.streams.options import StreamSettings
 from adpcm_nn.streams.workers import frames_per_batch, run_stoppable
 

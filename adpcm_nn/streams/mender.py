@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from adpcm_nn.formats.header import Header
+from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.processing.concealment import Concealer
+from adpcm_nn.playback.concealment import Concealer
 from adpcm_nn.streams.frame_decoder import Decoded
 
 DAMAGED = "damaged"

@@ -4,10 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from adpcm_nn.core.rates.lossless import LosslessRate
-from adpcm_nn.core.rates.variable import VariableRate
-from adpcm_nn.core.rules.uniform_rule import FIRST_LAW
-from adpcm_nn.core.scheme import Scheme
+from adpcm_nn.codecs.adpcm.rates.lossless import LosslessRate
+from adpcm_nn.codecs.adpcm.rates.variable import VariableRate
+from adpcm_nn.codecs.adpcm.rules.uniform_rule import FIRST_LAW
+from adpcm_nn.codecs.adpcm.scheme import Scheme
+from adpcm_nn.codecs.container import header as limits
+from adpcm_nn.codecs.container.frames import frame_overhead
+from adpcm_nn.codecs.container.header import Header
+from adpcm_nn.codecs.container.tags import pack_tags
 from adpcm_nn.encoding import band_choice
 from adpcm_nn.encoding.settings import (
     DEFAULT_AVERAGE,
@@ -19,12 +23,8 @@ from adpcm_nn.encoding.settings import (
     resolve,
 )
 from adpcm_nn.errors import OptionError
-from adpcm_nn.formats import header as limits
-from adpcm_nn.formats.frames import frame_overhead
-from adpcm_nn.formats.header import Header
-from adpcm_nn.formats.tags import pack_tags
 from adpcm_nn.option_checks import flag, seconds_as_samples, whole_number
-from adpcm_nn.processing import enhancer
+from adpcm_nn.playback import enhancer
 from adpcm_nn.streams.schedule import Schedule, schedule
 
 # The coder cannot be held below this many bits a sample. Each key frame takes this many more.

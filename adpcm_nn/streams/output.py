@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from adpcm_nn import g711
-from adpcm_nn.core.rules.alphabets import MU_LAW_NEGATIVE_ZERO, NEGATIVE_ZERO
+from adpcm_nn.codecs.adpcm.rules.alphabets import MU_LAW_NEGATIVE_ZERO, NEGATIVE_ZERO
+from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.errors import OptionError
-from adpcm_nn.formats.header import Header
 from adpcm_nn.pcm import FULL_SCALE, Pcm
-from adpcm_nn.processing.band import Resampler
+from adpcm_nn.playback.band import Resampler
 
 SAMPLE_TYPES = ("int16", "float32", "float64", "uint8")
 

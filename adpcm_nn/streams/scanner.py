@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from adpcm_nn.bitstream.fields import FieldReader, NeedMore
-from adpcm_nn.errors import FormatError
-from adpcm_nn.formats.frames import SHORTEST_FRAME, SYNC, End, Frame, read_frame
-from adpcm_nn.formats.header import (
+from adpcm_nn.codecs.bitstream.fields import FieldReader, NeedMore
+from adpcm_nn.codecs.container.frames import SHORTEST_FRAME, SYNC, End, Frame, read_frame
+from adpcm_nn.codecs.container.header import (
     LONGEST_HEADER,
     MAGIC,
     DamagedHeader,
@@ -16,7 +15,8 @@ from adpcm_nn.formats.header import (
     read_header,
     resembles_magic,
 )
-from adpcm_nn.formats.tags import read_tags
+from adpcm_nn.codecs.container.tags import read_tags
+from adpcm_nn.errors import FormatError
 
 # Frames cut out of a stream leave no bytes behind. Up to this many at a time are believed, and
 # in all as many samples as have been sound and this many more.

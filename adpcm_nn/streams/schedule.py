@@ -7,7 +7,7 @@ control has time to work. It depends on the input alone, and not on other runs.
 import math
 from dataclasses import dataclass
 
-from adpcm_nn.formats.header import SHORTEST_FRAME_SAMPLES, longest_frame
+from adpcm_nn.codecs.container.header import SHORTEST_FRAME_SAMPLES, longest_frame
 
 SHORTEST_RUN_SAMPLES = 8000
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from adpcm_nn.formats.frames import End, Frame
-from adpcm_nn.formats.header import Header
+from adpcm_nn.codecs.container.frames import End, Frame
+from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.streams.frame_decoder import FrameDecoder
 from adpcm_nn.streams.mender import Mender

@@ -6,11 +6,11 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from adpcm_nn.core import trace as hook
-from adpcm_nn.core.channel import ChannelDecoder
-from adpcm_nn.formats.frames import Frame
+from adpcm_nn.codecs.adpcm import trace as hook
+from adpcm_nn.codecs.adpcm.channel import ChannelDecoder
+from adpcm_nn.codecs.container.frames import Frame
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.processing.channels import assemble, coded_mask
+from adpcm_nn.playback.channels import assemble, coded_mask
 from adpcm_nn.streams.encoder import Encoder
 from adpcm_nn.streams.frame_encoder import Encoded
 from adpcm_nn.streams.options import StreamOptions

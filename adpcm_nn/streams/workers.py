@@ -7,7 +7,7 @@ from functools import partial
 from threading import Event
 from typing import TypeVar
 
-from adpcm_nn.formats.header import Header
+from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.option_checks import whole_number
 
 Result = TypeVar("Result")

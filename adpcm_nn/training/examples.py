@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from adpcm_nn.core.trace import Log
+from adpcm_nn.codecs.adpcm.trace import Log
 from adpcm_nn.encoding.channel import LEVEL_SAMPLES, ChannelEncoder, key_level
 from adpcm_nn.encoding.rate_plan import RatePlan
 from adpcm_nn.encoding.settings import LISTENING_LAW, resolve

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adpcm_nn.core.rules.residual_model import DEGREES_OF_FREEDOM
+from adpcm_nn.codecs.adpcm.rules.residual_model import DEGREES_OF_FREEDOM
 from adpcm_nn.kernels.compiler import compiled, kernel
 from adpcm_nn.kernels.lanes import load, maximum, minimum, piece, store, window, zeros
 from adpcm_nn.kernels.records import make_records

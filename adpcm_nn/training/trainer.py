@@ -17,7 +17,7 @@ from adpcm_nn.training.checkpoint import Checkpoint, checkpoint_path
 from adpcm_nn.training.recipe import Recipe
 from adpcm_nn.training.recordings import Split
 from adpcm_nn.training.signals import Signals
-from adpcm_nn.training.validation import Validation, Verdict
+from adpcm_nn.training.validation import Score, Validation
 
 BATCH_SEQUENCES = 50
 WARM_UP_BATCHES = 100
@@ -27,7 +27,7 @@ class Round(NamedTuple):
     """Round 0 is the model that fine-tuning starts from."""
 
     number: int
-    verdict: Verdict
+    score: Score
     is_best: bool
 
 
@@ -96,13 +96,13 @@ class Trainer:
 
     def _judge(self) -> Round:
         state, model = self.state, self._model()
-        verdict = self.validation.judge(model)
-        if is_best := verdict.merit_db > state.best_merit_db:
+        score = self.validation.judge(model)
+        if is_best := score.merit_db > state.best_merit_db:
             state.best = model.data.hex()
             state.best_round = state.rounds_done
-            state.best_merit_db = verdict.merit_db
+            state.best_merit_db = score.merit_db
             state.written.append(model.hash.hex())
-        return Round(state.rounds_done, verdict, is_best)
+        return Round(state.rounds_done, score, is_best)
 
     def _write_best(self) -> None:
         with destination(self._output, force=True) as file:

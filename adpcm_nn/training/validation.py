@@ -25,7 +25,7 @@ SHORTEST_CLIP_S = 0.25
 DB_PER_BIT = 6.02
 
 
-class Verdict(NamedTuple):
+class Score(NamedTuple):
     kbps: float
     segsnr_db: float
     pesq: float | None
@@ -51,7 +51,7 @@ class Validation:
             speech = each.pcm[most_speech(each.pcm, each.samplerate, CLIP_S)]
             self._clips.append(resampled(speech, each.samplerate, self.samplerate))
 
-    def judge(self, model: Model) -> Verdict:
+    def judge(self, model: Model) -> Score:
         """Each clip counts by its length, since the figures of short ones are erratic."""
         predictor, rate = Gru(model=model), self.samplerate
         lengths = [len(pcm) for pcm in self._clips]
@@ -66,7 +66,7 @@ class Validation:
                 rated_lengths.append(len(pcm))
         bits_per_sample = 8 * size / sum(lengths)
         segsnr_db = fmean(segsnrs_db, lengths)
-        return Verdict(
+        return Score(
             kbps=bits_per_sample * rate / 1000,
             segsnr_db=segsnr_db,
             pesq=fmean(pesqs, rated_lengths) if pesqs else None,

@@ -9,7 +9,7 @@ import pytest
 
 import adpcm_nn
 from adpcm_nn.predictors.base import DEFINED
-from adpcm_nn.predictors.travel import heritage
+from adpcm_nn.predictors.pickling import heritage
 from support import CLIP, COMMAND, ROOT, SPEECH, encode_and_reconstruct, package
 
 PLUGIN = """

@@ -22,7 +22,7 @@ import pytest
 import soundfile
 
 from adpcm_nn.cli.invitation import KEY_VARIABLE
-from adpcm_nn.net import addresses
+from adpcm_nn.rtp import addresses
 from support import COMMAND, package, program, read, require, type_on_sight
 from virtual_card import sound_card
 

@@ -193,4 +193,4 @@ def test_decoding_imports_nothing_of_the_encoder():
     script = "import sys, adpcm_nn; adpcm_nn.decode(sys.stdin.buffer.read()); print(*sys.modules)"
     data = adpcm_nn.encode(SPEECH[:90], 8000)
     modules = subprocess.check_output([sys.executable, "-c", script], input=data)
-    assert b"adpcm_nn.core" in modules and b"adpcm_nn.encoding" not in modules
+    assert b"adpcm_nn.codecs.adpcm" in modules and b"adpcm_nn.encoding" not in modules

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import adpcm_nn
-from adpcm_nn.formats.frames import End, pack_end, pack_frame
+from adpcm_nn.codecs.container.frames import End, pack_end, pack_frame
 from adpcm_nn.streams.scanner import Scanner
 from support import SPEECH, chunked, encode_and_reconstruct
 

@@ -74,7 +74,7 @@ def test_the_noise_in_a_stored_pause_keeps_its_loudness():
 def test_checking_golden_streams_needs_only_numpy_and_numba():
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['soxr', 'soundfile', 'sounddevice']));"
-        "import golden; from adpcm_nn.processing import enhancer; enhancer.Enhancer = None;"
+        "import golden; from adpcm_nn.playback import enhancer; enhancer.Enhancer = None;"
         "sys.exit(golden.check(golden.FOLDER, 'v2-*') or 0)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tools", check=True)

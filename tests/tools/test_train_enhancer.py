@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import adpcm_nn
-from adpcm_nn.processing.enhancer import WEIGHTS, Enhancer
-from adpcm_nn.processing.enhancer.frame import hop_length, window_length
+from adpcm_nn.playback.enhancer import WEIGHTS, Enhancer
+from adpcm_nn.playback.enhancer.frame import hop_length, window_length
 from support import CLIP, SPEECH, package
 
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 import adpcm_nn
 from adpcm_nn.pcm import FULL_SCALE, Pcm, rounded
-from adpcm_nn.processing import enhancer
-from adpcm_nn.processing.enhancer.frame import LONGEST_WINDOW, hop_length, window_length
+from adpcm_nn.playback import enhancer
+from adpcm_nn.playback.enhancer.frame import LONGEST_WINDOW, hop_length, window_length
 from adpcm_nn.training.recordings import Recording
 from adpcm_nn.training.signals import Signals
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import fold, pad
 
-from adpcm_nn.processing.enhancer import block, frame, network, views
+from adpcm_nn.playback.enhancer import block, frame, network, views
 
 
 class Frames(NamedTuple):

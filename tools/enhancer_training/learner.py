@@ -6,7 +6,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from adpcm_nn.processing.enhancer.frame import hop_length
+from adpcm_nn.playback.enhancer.frame import hop_length
 from adpcm_nn.training import optimiser
 from enhancer_training import frames
 from enhancer_training.examples import Examples

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import hardtanh, linear, pad
 
-from adpcm_nn.processing.enhancer.fourier import MOST_BINS
-from adpcm_nn.processing.enhancer.network import (
+from adpcm_nn.playback.enhancer.fourier import MOST_BINS
+from adpcm_nn.playback.enhancer.network import (
     CONTEXT_BINS,
     CUES,
     HIDDEN,

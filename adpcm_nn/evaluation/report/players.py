@@ -7,7 +7,7 @@ from html import escape
 
 import soundfile
 
-from adpcm_nn.evaluation.lineup import ORIGINAL
+from adpcm_nn.evaluation.codec_names import ORIGINAL
 from adpcm_nn.evaluation.listening import Excerpt
 from adpcm_nn.evaluation.report.markup import Names
 from adpcm_nn.evaluation.results import Comparison

@@ -3,9 +3,9 @@
 import numpy as np
 
 from adpcm_nn import g726
+from adpcm_nn.codecs.g726.loop import DIALECTS
 from adpcm_nn.files.g726.probe import EXAMINED_BYTES
 from adpcm_nn.files.g726.spectra import CLEAR_LEAD, spectra_of, standard_errors
-from adpcm_nn.g726.loop import DIALECTS
 
 # Dialects differ subtly, and less than a second can point to the wrong one.
 FEWEST_DIALECT_CODES = 8000

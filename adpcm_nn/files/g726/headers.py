@@ -27,7 +27,7 @@ _SIGNATURE = re.compile(rb"adpcm-nn G\.726 (standard|ffmpeg|libsndfile)(?: sampl
 
 
 @dataclass(frozen=True)
-class Layout:
+class G726Storage:
     """Where a file's G.726 lies, and how to read it. None is unknown."""
 
     container: str
@@ -42,7 +42,7 @@ class Layout:
     framing: Framing | None = None
 
 
-def _checked(layout: Layout, channels: int) -> Layout:
+def _checked(layout: G726Storage, channels: int) -> G726Storage:
     if channels != 1:
         raise FormatError(f"the header says {channels} channels, and G.726 has one")
     if layout.bits not in (2, 3, 4, 5):
@@ -56,7 +56,7 @@ def _checked(layout: Layout, channels: int) -> Layout:
     return layout
 
 
-def _read_wave(span: Span) -> Layout | None:
+def _read_wave(span: Span) -> G726Storage | None:
     fields = span.chunks.get(b"fmt ", b"")[:16].ljust(16, b"\0")
     tag, channels, samplerate, byte_rate, block_align, bits = struct.unpack(
         span.byte_order + "HHIIHH", fields
@@ -75,17 +75,21 @@ def _read_wave(span: Span) -> Layout | None:
     else:
         dialect, certain = "standard", False
     samples = struct.unpack_from(span.byte_order + "I", fact)[0] if len(fact) >= 4 else None
-    layout = Layout("wav", bits, WAVE_PACKINGS[tag], dialect, certain, samplerate, span, samples)
+    layout = G726Storage(
+        "wav", bits, WAVE_PACKINGS[tag], dialect, certain, samplerate, span, samples
+    )
     return _checked(layout, channels)
 
 
-def _read_au(span: Span, head: bytes) -> Layout | None:
+def _read_au(span: Span, head: bytes) -> G726Storage | None:
     encoding, samplerate, channels = struct.unpack_from(span.byte_order + "3I", head, 12)
     if encoding not in AU_BITS:
         return None
     # Sun's own tools have libsndfile's arithmetic, and only libsndfile leaves out the annotation.
     offset = span.offset
-    layout = Layout("au", AU_BITS[encoding], "lsb", "libsndfile", offset == 24, samplerate, span)
+    layout = G726Storage(
+        "au", AU_BITS[encoding], "lsb", "libsndfile", offset == 24, samplerate, span
+    )
     notes = head[24:offset].rstrip(b"\0")
     if ours := _SIGNATURE.match(notes):
         layout = replace(
@@ -105,7 +109,7 @@ def _read_au(span: Span, head: bytes) -> Layout | None:
 
 def read_layout(
     source: Source, kind: known_formats.Format | None, span: Span | None
-) -> Layout | None:
+) -> G726Storage | None:
     """The layout of G.726 in a WAV or AU file whose audio is at `span`, or else None."""
     if span and kind is known_formats.WAV:
         layout = _read_wave(span)
@@ -120,7 +124,7 @@ def read_layout(
     return layout
 
 
-def tags_of(layout: Layout) -> dict[str, str]:
+def tags_of(layout: G726Storage) -> dict[str, str]:
     """Our own signature is no tag of the recording's."""
     tags = layout.span.tags
     return {tag: text for tag, text in tags.items() if not _SIGNATURE.match(text.encode())}

@@ -6,7 +6,7 @@ import numpy as np
 
 from adpcm_nn import g726
 from adpcm_nn.files.audio import Audio, Block, Codes
-from adpcm_nn.files.g726.headers import MOST_PADDING, Layout, tags_of
+from adpcm_nn.files.g726.headers import MOST_PADDING, G726Storage, tags_of
 from adpcm_nn.files.g726.packing import Octets, unpack
 from adpcm_nn.files.readers.extent import audio_bytes
 from adpcm_nn.files.readers.framing import payload
@@ -26,7 +26,7 @@ def _less_padding(pieces: Iterable[Block], count: int | None) -> Iterator[Block]
                 count = None
 
 
-def open_g726(source: Source, layout: Layout) -> Audio:
+def open_g726(source: Source, layout: G726Storage) -> Audio:
     """The audio, for a layout that is settled."""
     assert layout.bits and layout.packing
     bits, packing = layout.bits, layout.packing

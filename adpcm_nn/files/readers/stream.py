@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.files.audio import LAWS, Audio, Block, excerpt_length
 from adpcm_nn.files.readers.joined import joined_note
 from adpcm_nn.files.source import Source
-from adpcm_nn.formats.header import Header
 from adpcm_nn.option_checks import ModelPath, seconds_as_samples
 from adpcm_nn.streams.decoder import Decoder
 from adpcm_nn.streams.scanner import Scanner

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from adpcm_nn.g726 import filter as g726_filter
-from adpcm_nn.g726.filter import STANDARD
+from adpcm_nn.codecs.g726 import filter as g726_filter
+from adpcm_nn.codecs.g726.filter import STANDARD
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.predictors.base import Predictor, option

@@ -1,1 +1,0 @@
-"""Numbers, packed bits and the range coder. Frozen: stored files depend on it."""

@@ -1,0 +1,1 @@
+"""All that decides decoded samples. Frozen: add to it, but keep what released bytes mean."""

@@ -1,0 +1,1 @@
+"""The shared state and the decoding loop."""

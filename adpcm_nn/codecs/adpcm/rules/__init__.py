@@ -1,0 +1,1 @@
+"""Step rules: how residuals become codes."""

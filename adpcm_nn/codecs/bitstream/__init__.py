@@ -1,0 +1,1 @@
+"""Numbers, packed bits and the range coder."""

@@ -1,1 +1,0 @@
-"""The shared state and the decoding loop. Frozen: stored files depend on it."""

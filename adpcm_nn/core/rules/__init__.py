@@ -1,1 +1,0 @@
-"""Step rules: how residuals become codes. Frozen: stored files depend on it."""

@@ -1,1 +1,0 @@
-"""The bytes of a `.adnn` stream. Frozen: stored files depend on it."""

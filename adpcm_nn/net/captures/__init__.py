@@ -1,1 +1,0 @@
-"""Finds the RTP streams in a packet capture, and lays each out in time."""

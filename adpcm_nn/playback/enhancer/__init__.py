@@ -1,0 +1,108 @@
+"""The learned enhancer, which takes quantization noise out of decoded sound: docs/enhancer.md."""
+
+import math
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+import numba
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from adpcm_nn.errors import OptionError
+from adpcm_nn.kernels.compiler import compiled
+from adpcm_nn.kernels.records import blank_records, make_records
+from adpcm_nn.pcm import Pcm
+from adpcm_nn.playback.enhancer import block, fourier, frame, network, views
+
+LOWEST_SAMPLERATE, HIGHEST_SAMPLERATE = 8000, 24000
+WEIGHTS = Path(__file__).with_name("weights.npz")
+
+_building = threading.Lock()
+
+
+def supports(samplerate: int) -> bool:
+    """Whether the enhancer is made for sound coded at `samplerate`."""
+    return LOWEST_SAMPLERATE <= samplerate <= HIGHEST_SAMPLERATE
+
+
+@cache
+def _constants(samplerate: int, weights: Path) -> NDArray[Any]:
+    length = frame.window_length(samplerate)
+    spread = views.bell(length, block.SPREAD_HOPS * frame.hop_length(length))
+    with np.load(weights) as arrays:
+        packed = network.packed(dict(arrays))
+    fields = {
+        "length": length,
+        "hop": frame.hop_length(length),
+        "fade": frame.fade_length(length),
+        "rate_octaves": math.log2(samplerate / 16000),
+        "spread": np.resize(spread.astype(np.float32), frame.LONGEST_WINDOW),
+        "margin": int(np.argmax(spread > 1e-9)),
+        "fourier": fourier.fourier_tables(length),
+        "views": views.view_tables(length),
+        "weights": packed,
+    }
+    return make_records(fields)
+
+
+@cache
+def _state_layout() -> np.dtype[Any]:
+    """A channel's state, which starts as zeros."""
+    fields = {
+        "age": 0,
+        "past": np.zeros((frame.LONGEST_WINDOW, frame.TRACKS), np.float32),
+        "gains": np.zeros(fourier.SIGNALS, np.float32),
+        "centres": np.zeros(fourier.SIGNALS, np.int64),
+        "frame": frame.frame_state(),
+        "views": views.views_state(),
+        "network": network.network_state(),
+    }
+    return make_records(fields).dtype
+
+
+@cache
+def _loop(constants: np.dtype[Any], realtime: bool) -> Callable[..., None]:
+    loop: Any = compiled(block.block_loop(), constants, _state_layout(), nogil=not realtime)
+    # One signature takes arrays of any layout, which spares copies: numpy lets go of the GIL for
+    # those, and an audio callback may then wait milliseconds to get it back.
+    records = [numba.from_dtype(layout)[::1] for layout in (constants, _state_layout())]
+    given = [types.Array(kind, 1, "A", True) for kind in (types.int16, *[types.float32] * 2)]
+    loop.compile((*records, *given, types.float32[:, ::1], types.int16[::1]))
+    loop.disable_compile()
+    return cast(Callable[..., None], loop)
+
+
+class Enhancer:
+    """Enhances the blocks of one channel in order. A `realtime` one keeps the GIL.
+
+    It is compiled, or loaded, when it is made. `weights` is a file from tools/train_enhancer.py.
+    """
+
+    def __init__(self, samplerate: int, *, realtime: bool = False, weights: Path = WEIGHTS) -> None:
+        if not supports(samplerate):
+            raise OptionError(
+                f"the enhancer takes {LOWEST_SAMPLERATE} to {HIGHEST_SAMPLERATE} Hz, "
+                f"not {samplerate}"
+            )
+        self._length = frame.window_length(samplerate)
+        self._state = blank_records(_state_layout())
+        with _building:
+            self._constants = _constants(samplerate, weights)
+            self._loop = _loop(self._constants.dtype, realtime)
+
+    def enhance(self, pcm: Pcm, step: NDArray[np.float32], scale: NDArray[np.float32]) -> Pcm:
+        """`pcm` enhanced, given the quantizer's step and the predicted scale at each sample.
+
+        Samples with a step of 0, such as concealed ones, come back as they are.
+        """
+        if not len(pcm) == len(step) == len(scale):
+            raise ValueError("there must be a step and a scale for each sample")
+        work = np.empty((self._length + len(pcm), block.COLUMNS), np.float32)
+        enhanced = np.empty(len(pcm), np.int16)
+        steps = np.asarray(step, np.float32), np.asarray(scale, np.float32)
+        self._loop(self._constants, self._state, pcm, *steps, work, enhanced)
+        return enhanced
