@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from adpcm_nn.kernels.compiler import kernel as kernel
     from adpcm_nn.packets.decoder import PacketDecoder as PacketDecoder
     from adpcm_nn.packets.encoder import PacketEncoder as PacketEncoder
+    from adpcm_nn.plugins import load_plugin as load_plugin
     from adpcm_nn.predictors.base import Predictor as Predictor
     from adpcm_nn.predictors.base import option as option
-    from adpcm_nn.predictors.registry import load_plugin as load_plugin
     from adpcm_nn.streams.decoder import Decoder as Decoder
     from adpcm_nn.streams.decoder import decode as decode
     from adpcm_nn.streams.encoder import Encoder as Encoder
@@ -43,7 +43,7 @@ _NAMES = {
     "evaluation.gain": ("prediction_gain",),
     "kernels.compiler": ("kernel",),
     "predictors.base": ("Predictor", "option"),
-    "predictors.registry": ("load_plugin",),
+    "plugins": ("load_plugin",),
     "streams.decoder": ("Decoder", "decode"),
     "streams.encoder": ("Encoder", "encode"),
     "streams.tracing": ("Trace", "trace"),

@@ -2,11 +2,18 @@
 
 import math
 import os
+from collections.abc import Collection, Mapping
 from numbers import Real
+from typing import Any
 
 from adpcm_nn.errors import OptionError
 
 ModelPath = str | os.PathLike[str]
+
+
+def refuse_unknown(options: Mapping[str, object], known: Collection[str]) -> None:
+    for name in options.keys() - known:
+        raise OptionError(f"unknown option {name!r}: the options are {', '.join(known)}")
 
 
 def is_number(value: object) -> bool:
@@ -20,6 +27,14 @@ def whole_number(name: str, value: float, lowest: int, highest: int) -> int:
             f"{name} must be a whole number from {lowest} to {highest}, not {value!r}"
         )
     return int(value)
+
+
+def number(name: str, value: Any, lowest: float, highest: float, unit: str = "") -> float:
+    """`value` as a float, or an OptionError that gives the limits, and their `unit`."""
+    if not (is_number(value) and lowest <= value <= highest):
+        limits = f"from {lowest:g} to {highest:g} {unit}".rstrip()
+        raise OptionError(f"{name} must be {limits}, not {value!r}")
+    return float(value)
 
 
 def seconds_as_samples(name: str, seconds: float, samplerate: int) -> int:

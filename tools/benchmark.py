@@ -28,7 +28,7 @@ from adpcm_nn.evaluation.trial import timed
 from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.streams.workers import thread_count
+from adpcm_nn.streams.runs import thread_count
 from doc_tables import Docs, measuring_parser
 
 TURNS, PACKET = 7, 160

@@ -26,9 +26,11 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parent.parent))  # Other interpreters run this uninstalled.
 
 import adpcm_nn
-from adpcm_nn.codecs.container.frames import Frame
+from adpcm_nn.codecs.adpcm.channel import ChannelDecoder
+from adpcm_nn.codecs.adpcm.layouts import assemble
+from adpcm_nn.codecs.container.frames import Frame, audio_check
 from adpcm_nn.codecs.container.header import Header
-from adpcm_nn.streams.frame_decoder import FrameDecoder, scheme_of
+from adpcm_nn.plugins import find_plugin
 from adpcm_nn.streams.scanner import Scanner
 
 FOLDER = Path(__file__).parent.parent / "tests" / "golden"
@@ -43,29 +45,27 @@ def scanned(data: bytes) -> tuple[Header, list[Frame], int]:
     return scanner.header, frames, scanner.length
 
 
-def _without_noise(frame: Frame) -> Frame:
-    tracks = []
-    for track in frame.tracks:
-        silent = tuple(pause._replace(noise=b"") for pause in track.layout.pauses)
-        tracks.append(track._replace(layout=track.layout._replace(pauses=silent)))
-    return frame._replace(tracks=tracks)
-
-
 def coded_samples(header: Header, frames: list[Frame]) -> Any:
     """What every decoder must agree on: samples at the coded rate, with silence in the pauses."""
-    decoder = FrameDecoder(header, scheme_of(header, None), enhance=False, threads=1)
+    scheme = header.scheme(find_plugin, None)
+    decoders = [ChannelDecoder(scheme, header.coded_rate) for _ in range(header.channels)]
     blocks = []
-    for frame, pcm in decoder.decode([_without_noise(frame) for frame in frames]):
-        if pcm is None:
+    for frame in frames:
+        exact = [
+            decoder.decode(payload, layout.coded_length(frame.length), level)
+            for decoder, (level, layout, payload) in zip(decoders, frame.tracks, strict=True)
+        ]
+        if audio_check(exact) != frame.audio_check:
             raise adpcm_nn.FormatError(f"frame {frame.number} fails its audio check")
-        blocks.append(pcm)
+        blocks.append(assemble([track.layout for track in frame.tracks], exact, frame.length))
     return np.concatenate(blocks)
 
 
 def digest(data: bytes) -> str:
     """A hash of all that is exact in a stream, so not of resampling, noise or the enhancer."""
     header, frames, length = scanned(data)
-    if header.narrowed_rate or any(frame != _without_noise(frame) for frame in frames):
+    pauses = (each for frame in frames for track in frame.tracks for each in track.layout.pauses)
+    if header.narrowed_rate or any(pause.noise for pause in pauses):
         exact = coded_samples(header, frames).astype("<i2").tobytes() + str(length).encode()
     else:
         dtype = "uint8" if header.lossless in ("mu", "a") else "int16"

@@ -27,7 +27,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
 GOLDEN = ROOT / "tests" / "golden"
-FROZEN = ("predictors/gru", "core", "formats", "bitstream", "predictors", "g726")
+FROZEN = ("predictors/gru", "codecs", "predictors")
 #: The processor time that one stream may take, so that a decoder which hangs is noticed too.
 PATIENCE_S = 30
 
@@ -45,13 +45,13 @@ STREAMS = {
     "predictors/online/*": _NETWORKS,
     "predictors/linear/pole_zero.py *": ["speech-pole-zero"],
     "predictors/*": _LINEAR + _GRU,
-    "core/*/lossless.py *": ["v2-lossless*"],
-    "core/*/alphabets.py *": ["v2-lossless*"],
-    "core/* ENVELOPE_SHAPES": ["rls-?bit"],
-    "core/* LEARNED_SHAPES": ["gru-?bit"],
-    "core/rules/scaled_rule.py *": ["rls-?bit"],
-    "core/*": [*_VARIABLE, *_GRU, "v2-extremes"],
-    "g726/*": ["rls-g726*", "speech-extremes-g726"],
+    "codecs/adpcm/*/lossless.py *": ["v2-lossless*"],
+    "codecs/adpcm/*/alphabets.py *": ["v2-lossless*"],
+    "codecs/adpcm/* ENVELOPE_SHAPES": ["rls-?bit"],
+    "codecs/adpcm/* LEARNED_SHAPES": ["gru-?bit"],
+    "codecs/adpcm/rules/scaled_rule.py *": ["rls-?bit"],
+    "codecs/adpcm/*": [*_VARIABLE, *_GRU, "v2-extremes"],
+    "codecs/g726/*": ["rls-g726*", "speech-extremes-g726"],
     "*": [*_VARIABLE, "v2-*"],
 }
 

@@ -20,8 +20,8 @@ from adpcm_nn.evaluation import excerpts, measures
 from adpcm_nn.evaluation.summary import half_interval
 from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.pcm_reader import read_audio
-from adpcm_nn.predictors.registry import parse_predictor
-from adpcm_nn.streams.workers import run_all, thread_count
+from adpcm_nn.plugins import parse_predictor
+from adpcm_nn.streams.runs import run_all, thread_count
 from doc_tables import Docs, measuring_parser
 
 SIGNAL_SAMPLES = 10_000

@@ -20,7 +20,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from adpcm_nn.files.folders import files_in
-from adpcm_nn.packets.content import Audio
+from adpcm_nn.packets.content import Exact
 from adpcm_nn.packets.options import PacketOptions, packet_settings
 from adpcm_nn.packets.payload_encoder import PayloadEncoder
 from adpcm_nn.packets.reader import PayloadReader
@@ -91,7 +91,7 @@ def coded_clip(random: Generator, path: Path) -> Clip:
     pcm = rounded(speech * 10 ** random.uniform(-1.2, -0.2))
     blocks = pcm[: len(pcm) - len(pcm) % encoder.packet_samples].reshape(-1, encoder.packet_samples)
     read = [reader.read(encoder.encode(block), follows=True) for block in blocks]
-    audio = [each for each in read if isinstance(each, Audio)]
+    audio = [each for each in read if isinstance(each, Exact)]
     rough = np.concatenate([each.repair.pcm for each in audio if each.repair])
     return Clip(samplerate, blocks.ravel(), np.concatenate([each.pcm for each in audio]), rough)
 

@@ -140,7 +140,7 @@ def _load_numba_without_blas() -> None:
 
 def run_jobs(plan: Plan, worker: Worker, threads: int | None, label: str) -> int:
     """Run them all, going on past failures, and return the exit status."""
-    from adpcm_nn.streams.workers import thread_count
+    from adpcm_nn.streams.runs import thread_count
 
     _load_numba_without_blas()
     threads, jobs = thread_count(threads), plan.jobs

@@ -53,7 +53,7 @@ def run(arguments: Namespace) -> int:
     from adpcm_nn.evaluation.gain import PREVIOUS
     from adpcm_nn.evaluation.gain_survey import Method, survey
     from adpcm_nn.evaluation.models import name_with_model, with_models
-    from adpcm_nn.predictors.registry import parse_predictor, predictor_classes
+    from adpcm_nn.plugins import parse_predictor, predictor_classes
 
     names = [name for name in arguments.predictor or predictor_classes() if name != PREVIOUS]
     predictors = {

@@ -29,7 +29,7 @@ def _option_line(field: Field[Any], value: Any) -> str:
 
 
 def run(arguments: Namespace) -> int:
-    from adpcm_nn.predictors.registry import parse_predictor, predictor_classes
+    from adpcm_nn.plugins import parse_predictor, predictor_classes
 
     if arguments.name is None:
         if arguments.check:

@@ -9,12 +9,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from adpcm_nn.dsp.all_pole import Floats
+from adpcm_nn.dsp.recent import Recent
 from adpcm_nn.encoding.band_powers import BAND_EDGES_HZ, WINDOW_S, Analysis, analysis_for, measure
-from adpcm_nn.kernels.compiler import kernel
+from adpcm_nn.kernels.compiler import entry_point, kernel
 from adpcm_nn.kernels.records import Record, make_records
 from adpcm_nn.pcm import FULL_SCALE, Pcm
-from adpcm_nn.playback.all_pole import Floats, entry_point
-from adpcm_nn.playback.recent import Recent
 
 #: Nothing louder than this, in dBFS, is taken for background.
 LOUDEST_BACKGROUND_DB = -28
@@ -109,7 +109,7 @@ class ActivityDetector:
         self._analysis = analysis = analysis_for(samplerate, block_samples)
         self._earlier = Recent(len(analysis.window) - block_samples + 1)
         # Neighbouring bins overlap. Wide bands are held back, since backgrounds waver.
-        widths = np.diff(analysis.edges) * len(analysis.window) / len(analysis.spectrum)
+        widths = np.diff(analysis.edges) * len(analysis.window) / len(analysis.real)
         unknown = np.full(len(BAND_EDGES_HZ), 1e20)
         self._state = make_records(
             {

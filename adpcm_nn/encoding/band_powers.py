@@ -1,17 +1,16 @@
-"""What the activity detector measures in a window of audio.
-
-It has a Fourier transform of its own because numpy's lets go of the GIL, which a packet call keeps.
-"""
+"""What the activity detector measures in a window of audio."""
 
 import math
+import operator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adpcm_nn.dsp import fourier
+from adpcm_nn.dsp.all_pole import Floats
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.playback.all_pole import Floats
 
 BAND_EDGES_HZ = (90, 300, 550, 850, 1200, 1650, 2200, 2900, 4000, 5500, 8000, 12000)
 # The window resolves the harmonics of most voices, and falls fast so that it sees an onset at once.
@@ -21,16 +20,20 @@ LAST_PEAKED_BAND = 4
 #: The power of rounding to 16 bits, below which nothing counts.
 FLOOR = 0.1
 
+_transform = fourier.transform_of(operator.getitem, operator.setitem)
+
 
 class Analysis(NamedTuple):
     window: Floats
     #: Each band's first bin, and the end of the last.
     edges: NDArray[np.intp]
-    #: The transform's order of inputs, and its roots of unity.
+    #: The transform's tables.
     places: NDArray[np.intp]
-    roots: NDArray[np.complex128]
+    cosines: Floats
+    sines: Floats
     #: For the latest window: its spectrum, and the mean power in each band.
-    spectrum: NDArray[np.complex128]
+    real: Floats
+    imaginary: Floats
     powers: Floats
 
 
@@ -39,32 +42,17 @@ def analysis_for(samplerate: int, block_samples: int) -> Analysis:
     fall = math.ceil(WINDOW_FALL_S * samplerate)
     slopes = np.linspace(0, 1, length - fall), np.linspace(1, 0, fall, endpoint=False)
     window = np.sin(np.pi / 2 * np.concatenate(slopes)) ** 2
-    bits = (length - 1).bit_length()
-    size = 1 << bits
+    size = 1 << (length - 1).bit_length()
     starts = [math.ceil(hz * size / samplerate) for hz in BAND_EDGES_HZ if hz < 0.45 * samplerate]
     return Analysis(
         window / np.linalg.norm(window),
         np.array([*starts, size // 2 + 1], np.intp),
-        np.arange(size).reshape([2] * bits).T.ravel(),  # Each number with its bits reversed.
-        np.exp(-2j * np.pi * np.arange(size // 2) / size),
-        np.zeros(size, np.complex128),
+        fourier.places(size),
+        *fourier.turns(size),
+        np.zeros(size),
+        np.zeros(size),
         np.zeros(len(starts)),
     )
-
-
-@kernel
-def _transform(values: NDArray[np.complex128], roots: NDArray[np.complex128]) -> None:
-    """Cooley and Tukey's, in place, from inputs in bit-reversed order."""
-    half = 1
-    while half < len(values):
-        stride = len(roots) // half
-        for start in range(0, len(values), 2 * half):
-            low, high = values[start:], values[start + half :]
-            for index in range(half):
-                turned = roots[np.uintp(index * stride)] * high[index]
-                high[index] = low[index] - turned
-                low[index] += turned
-        half *= 2
 
 
 @kernel
@@ -74,13 +62,15 @@ def _take_spectrum(analysis: Analysis, pcm: Pcm) -> float:
     mean = power = 0.0
     for index in range(length):
         mean += pcm[index + 1] / length
-    analysis.spectrum.fill(0.0)
+    analysis.real.fill(0.0)
+    analysis.imaginary.fill(0.0)
     for index in range(length):
         sample = pcm[index + 1] - mean
         power += sample * sample / length
         emphasised = sample - EMPHASIS * (pcm[index] - mean)
-        analysis.spectrum[analysis.places[index]] = emphasised * analysis.window[index]
-    _transform(analysis.spectrum, analysis.roots)
+        analysis.real[index] = emphasised * analysis.window[index]
+    points = len(analysis.real)
+    _transform(analysis.cosines, analysis.sines, analysis.real, analysis.imaginary, points)
     return power
 
 
@@ -99,8 +89,9 @@ def measure(analysis: Analysis, pcm: Pcm) -> tuple[float, float, float]:
         width = edges[band + 1] - start
         mean = mean_log = 0.0
         for place in range(start, start + width):
-            value = analysis.spectrum[place]
-            bin_power = value.real * value.real + value.imag * value.imag + FLOOR
+            real = analysis.real[analysis.places[place]]
+            imaginary = analysis.imaginary[analysis.places[place]]
+            bin_power = real * real + imaginary * imaginary + FLOOR
             total += bin_power
             mean += bin_power / width
             if place >= edges[1] // 2:

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adpcm_nn.codecs.adpcm.rules import alphabets
-from adpcm_nn.codecs.g711 import law_tables
 from adpcm_nn.errors import CodecError
 from adpcm_nn.pcm import FULL_SCALE, Pcm, to_int16
 
@@ -16,10 +15,7 @@ def exact_int16(samples: ArrayLike, source: str) -> Pcm:
         octets = np.frombuffer(samples, np.uint8) if is_bytes else np.asarray(samples)  # type: ignore[arg-type]
         if octets.dtype != np.uint8 and octets.size:
             raise CodecError(f"lossless={source!r} takes G.711 octets (uint8), not {octets.dtype}")
-        values = law_tables(source).expand.copy()
-        if source == "mu":
-            values[alphabets.MU_LAW_NEGATIVE_ZERO] = alphabets.NEGATIVE_ZERO
-        return values[octets.astype(np.uint8)]
+        return alphabets.from_octets(octets.astype(np.uint8), source)
     pcm = to_int16(samples)
     floats = not is_bytes and np.asarray(samples).dtype.kind == "f"
     if floats and not np.array_equal(np.asarray(samples), pcm / FULL_SCALE):

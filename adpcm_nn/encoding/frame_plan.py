@@ -1,6 +1,6 @@
-"""The frame stage above the channels: decides what each one codes, and with how many bits.
+"""Plans each frame: what each of its channels codes, and with how many bits.
 
-It sees the frames in order and nothing but the input, so its drafts can be coded in any order.
+It sees the frames in order and nothing but the input, so its plans can be coded in any order.
 """
 
 from typing import NamedTuple
@@ -10,18 +10,17 @@ import numpy as np
 from adpcm_nn.codecs.adpcm.channel import NO_CUES
 from adpcm_nn.codecs.adpcm.layouts import PLAIN, Layout
 from adpcm_nn.codecs.adpcm.rates.base import Cues
+from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.encoding import channel_mix
 from adpcm_nn.encoding.channel import key_level
 from adpcm_nn.encoding.channel_mix import Share
 from adpcm_nn.encoding.exact_input import best_alphabet
+from adpcm_nn.encoding.options import HIGHEST_AVERAGE
 from adpcm_nn.encoding.rate_plan import RatePlan
-from adpcm_nn.encoding.settings import HIGHEST_AVERAGE
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.playback.channels import coded_mask
-from adpcm_nn.streams.options import StreamSettings
 
 
-class Draft(NamedTuple):
+class TrackPlan(NamedTuple):
     """One channel of one frame, ready to code."""
 
     layout: Layout
@@ -31,14 +30,19 @@ class Draft(NamedTuple):
     cues: Cues
 
 
-class Drafter:
-    def __init__(self, settings: StreamSettings) -> None:
-        self._settings, self._header = settings, settings.header
+class FramePlanner:
+    """`average` is the bits a sample of a channel's payload, at a variable rate.
+
+    With `shares_bits`, those that one channel does not need go to the others.
+    """
+
+    def __init__(self, header: Header, average: float, shares_bits: bool, dtx: bool) -> None:
+        self._header, self._average, self._shares_bits = header, average, shares_bits
         channels, rate = range(self._header.channels), self._header.coded_rate
         self._plans = [RatePlan(self._header.law, rate) for _ in channels]
         self._latest = [np.zeros(0, np.int16) for _ in channels]
         self._pause_finders = []
-        if settings.dtx:
+        if dtx:
             from adpcm_nn.encoding.pauses import PauseFinder
 
             self._pause_finders = [PauseFinder(rate) for _ in channels]
@@ -60,26 +64,28 @@ class Drafter:
         if not (self._pause_finders and share.need):
             return share
         layout = share.layout._replace(pauses=self._pause_finders[channel].pauses(share.samples))
-        return Share(layout, share.samples[coded_mask(layout, len(share.samples))], share.need)
+        return Share(layout, share.samples[layout.coded_mask(len(share.samples))], share.need)
 
     def _cues(self, channel: int, samples: Pcm, need: float) -> Cues:
         if self._header.lossless:
             return np.array([best_alphabet(samples)], np.float64)
         if self._header.bits:
             return NO_CUES
-        average = min(need * self._settings.payload_bits_per_sample, HIGHEST_AVERAGE)
+        average = min(need * self._average, HIGHEST_AVERAGE)
         return self._plans[channel].cues(samples, average)
 
-    def drafts(self, block: Pcm, key: bool) -> list[Draft]:
+    def plan(self, number: int, block: Pcm) -> list[TrackPlan]:
         """One for each channel of the next frame, which is of shape (n, channels)."""
         shares = self._shares(block)
         mean_need = sum(share.need for share in shares) / len(shares)
-        unit = mean_need if self._settings.shares_bits and mean_need else 1.0
-        drafts = []
+        unit = mean_need if self._shares_bits and mean_need else 1.0
+        plans = []
         for channel, share in enumerate(shares):
             layout, samples, need = self._without_pauses(channel, share)
             first = samples[0] if len(samples) else 0
-            level = key_level(self._latest[channel], first) if key else None
+            level = key_level(self._latest[channel], first) if self._header.is_key(number) else None
             self._latest[channel] = samples
-            drafts.append(Draft(layout, samples, level, self._cues(channel, samples, need / unit)))
-        return drafts
+            plans.append(
+                TrackPlan(layout, samples, level, self._cues(channel, samples, need / unit))
+            )
+        return plans

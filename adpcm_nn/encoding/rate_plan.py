@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from adpcm_nn.codecs.adpcm.rates.base import Cues
 from adpcm_nn.codecs.adpcm.rates.variable import gain_period
 from adpcm_nn.codecs.adpcm.rules.uniform_rule import FINEST_STEP_OCTAVE, StepLaw
+from adpcm_nn.dsp.all_pole import FIT_ROWS, REFLECTIONS, burg, dot
+from adpcm_nn.kernels.compiler import entry_point
 from adpcm_nn.pcm import Pcm
 
 Series = NDArray[np.float64]
@@ -64,24 +66,28 @@ def _near_places(periods: int) -> NDArray[np.intp]:
     return np.array([places[first:][: periods + NEAR_PERIODS - 1] for first in range(NEAR_PERIODS)])
 
 
-def estimated_loudness(samples: Pcm, period: int) -> Series:
-    """For each period, log2 of the RMS that a two-tap linear predictor leaves."""
-    padded = np.zeros(len(samples) + -len(samples) % period)
-    padded[: len(samples)] = samples
-    blocks = padded.reshape(-1, period)
-    # Burg's lattice needs no window, and stays accurate for a steady tone or an offset.
-    forward = backward = blocks
-    energy = np.einsum("ij,ij->i", blocks, blocks)
-    for stage in range(2):
-        forward, backward = forward[:, 1:], backward[:, :-1]
-        power = np.einsum("ij,ij->i", forward, forward) + np.einsum("ij,ij->i", backward, backward)
-        reflection = 2 * np.einsum("ij,ij->i", forward, backward) / (power + 1e-9)
-        energy *= 1 - reflection**2
-        if not stage:
-            weight = reflection[:, None]
-            forward, backward = forward - weight * backward, backward - weight * forward
-    variance = energy / _period_sizes(len(samples), period)
-    return np.asarray(0.5 * np.log2(np.maximum(variance, 4.0**SILENT_LOUDNESS)))
+def _measure_loudness(
+    samples: Pcm, period: int, order: int, work: Series, loudness: Series
+) -> None:
+    """Burg's lattice needs no window, and stays accurate for a steady tone or an offset."""
+    for number in range(len(loudness)):
+        block = samples[number * period : (number + 1) * period]
+        signal = work[FIT_ROWS][: len(block)]
+        for index in range(len(block)):
+            signal[index] = block[index]
+        burg(signal, work[FIT_ROWS + 1][: order + 1], work)
+        variance = dot(signal, signal) / len(signal)
+        for reflection in work[REFLECTIONS][:order]:
+            variance *= 1.0 - reflection * reflection
+        loudness[number] = 0.5 * math.log2(max(variance, 4.0**SILENT_LOUDNESS))
+
+
+def estimated_loudness(samples: Pcm, period: int, order: int = 2) -> Series:
+    """For each period, log2 of the RMS that a linear predictor of that `order` leaves."""
+    loudness = np.empty(-(-len(samples) // period))
+    work = np.empty((FIT_ROWS + 2, period + order))
+    entry_point(_measure_loudness)(np.array(samples, np.int16), period, order, work, loudness)
+    return loudness
 
 
 class RatePlan:

@@ -11,8 +11,8 @@ from adpcm_nn.evaluation.inspection import inspect
 from adpcm_nn.evaluation.measures import segsnr_db
 from adpcm_nn.evaluation.probe_signals import SAMPLERATE, ordeals, vowels
 from adpcm_nn.pcm import Pcm
+from adpcm_nn.plugins import parse_predictor
 from adpcm_nn.predictors.base import Predictor
-from adpcm_nn.predictors.registry import parse_predictor
 from adpcm_nn.streams.decoder import decode
 from adpcm_nn.streams.encoder import Encoder
 

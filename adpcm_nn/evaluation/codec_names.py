@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from adpcm_nn.encoding.settings import Settings
+from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.errors import OptionError
 from adpcm_nn.evaluation.contenders import PRODUCT, Contender, Ours, PeerAtRate
 from adpcm_nn.evaluation.models import Models, name_with_model, with_models
@@ -20,8 +20,8 @@ from adpcm_nn.evaluation.outside import (
 from adpcm_nn.evaluation.peers import PEERS
 from adpcm_nn.evaluation.trial import Network
 from adpcm_nn.packets.options import packet_settings
+from adpcm_nn.plugins import parse_predictor, predictor_classes
 from adpcm_nn.predictors.base import Predictor
-from adpcm_nn.predictors.registry import parse_predictor, predictor_classes
 from adpcm_nn.streams.options import stream_settings
 
 Codec = str | Predictor | CodecFunction | os.PathLike[str]
@@ -176,7 +176,7 @@ class CodecChooser:
             for rate in [entry.rate] if entry.rate else self.rates or usual:
                 option, kind = UNITS[rate.unit]
                 options = {**self.options, "predictor": predictor, option: rate.number}
-                coding = self._checked(options).scheme.predictor
+                coding = self._scheme(options).predictor
                 plain = rate.unit == ("kbps" if is_gru else "bit")
                 titled = title if plain else f"{title}, {kind}"
                 yield Ours(
@@ -188,12 +188,12 @@ class CodecChooser:
                     coding,
                 )
 
-    def _checked(self, options: Any) -> Settings:
+    def _scheme(self, options: Any) -> Scheme:
         if self.network:
-            return packet_settings(self.samplerate, self.network.options() | options).codec
+            return packet_settings(self.samplerate, self.network.options() | options).codec.scheme
         if "packet_bytes" in options:
             raise OptionError("a rate in bytes is for packets: give a loss, which may be 0")
-        return stream_settings(self.samplerate, 1, options).codec
+        return stream_settings(self.samplerate, 1, options).codec.scheme
 
 
 def every_codec() -> list[str]:

@@ -21,7 +21,7 @@ from adpcm_nn.evaluation.sweep import Sweep
 from adpcm_nn.evaluation.trial import PACKET_MS, Network
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.report import Progress
-from adpcm_nn.streams.workers import thread_count
+from adpcm_nn.streams.runs import thread_count
 
 SAMPLERATES = (8000, 16000, 24000, 48000)
 

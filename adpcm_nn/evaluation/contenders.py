@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import soxr
 
+from adpcm_nn.dsp.resampling import SHARP
 from adpcm_nn.encoding.search import look_ahead
 from adpcm_nn.evaluation.corpus import Clip
 from adpcm_nn.evaluation.measures import aligned
@@ -13,9 +14,8 @@ from adpcm_nn.evaluation.trial import Network, Trial, one_shot, through_link
 from adpcm_nn.files.audio import to_float
 from adpcm_nn.packets.links import CodecLink
 from adpcm_nn.pcm import Pcm, rounded
-from adpcm_nn.playback.band import MARGIN_SAMPLES
+from adpcm_nn.plugins import parse_predictor
 from adpcm_nn.predictors.base import Predictor
-from adpcm_nn.predictors.registry import parse_predictor
 from adpcm_nn.streams.decoder import decode
 from adpcm_nn.streams.encoder import encode
 from adpcm_nn.streams.options import StreamSettings, stream_settings
@@ -64,7 +64,7 @@ def file_delay_ms(settings: StreamSettings) -> float:
     else:
         samples = header.frame_samples
     if header.narrowed_rate:
-        samples += 2 * MARGIN_SAMPLES
+        samples += 2 * SHARP.reach
     return 1000 * samples / header.coded_rate
 
 

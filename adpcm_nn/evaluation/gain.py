@@ -17,10 +17,10 @@ from adpcm_nn.kernels.compiler import compiled, explaining_failures
 from adpcm_nn.kernels.records import copy_records, make_records
 from adpcm_nn.option_checks import whole_number
 from adpcm_nn.pcm import to_mono_int16
+from adpcm_nn.plugins import parse_predictor
 from adpcm_nn.predictors.base import Predictor
 from adpcm_nn.predictors.linear.linear_filter import LARGEST_WEIGHT
 from adpcm_nn.predictors.online.online_network import OnlineNetwork
-from adpcm_nn.predictors.registry import parse_predictor
 
 Array = NDArray[Any]
 

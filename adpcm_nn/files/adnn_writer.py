@@ -9,16 +9,18 @@ import numpy as np
 
 from adpcm_nn.codecs.container.header import LONGEST_TAGS
 from adpcm_nn.codecs.container.tags import pack_tags
+from adpcm_nn.codecs.g711 import law_tables
 from adpcm_nn.errors import CodecError
 from adpcm_nn.files.audio import Audio, Block, as_int16
 from adpcm_nn.files.readers.sound import FITS_16_BITS
 from adpcm_nn.files.readers.stream import facts_of
 from adpcm_nn.files.report import Tally, verify
 from adpcm_nn.option_checks import seconds_as_samples
+from adpcm_nn.pcm import to_int16
 from adpcm_nn.streams.decoder import Decoder
 from adpcm_nn.streams.encoder import Encoder
 from adpcm_nn.streams.options import StreamOptions
-from adpcm_nn.streams.workers import thread_count
+from adpcm_nn.streams.runs import thread_count
 
 # Each thread is given this much of one channel at a time. No more than so many samples are
 # gathered for that, nor for longer than this when they come from a live pipe.
@@ -92,17 +94,23 @@ def write_adnn(file: BinaryIO, audio: Audio, output: AdnnOutput) -> Tally:
     tally = Tally(audio.samplerate, facts=facts_of(encoder.header))
     verifier = Decoder(model=output.options.get("model"), enhance=False, threads=output.threads)
 
+    unmatched = np.zeros((0, audio.channels), np.int16)
+
     def send(data: bytes) -> None:
+        nonlocal unmatched
+        coded, unmatched = np.split(unmatched, [len(encoder.reconstructed)])
         tally.send(file, data)
-        tally.length += len(encoder.coded)
+        tally.length += len(coded)
         if encoder.header.lossless:
-            verify(encoder.reconstructed, encoder.coded)
+            verify(encoder.reconstructed, coded)
         else:
-            tally.compare(encoder.coded, encoder.reconstructed)
+            tally.compare(coded, encoder.reconstructed)
         if output.verify:
             verify(verifier.decode(data), encoder.reconstructed)
 
     for block in _gathered(audio, thread_count(output.threads)):
+        pcm = law_tables(audio.law).expand[block] if audio.law else to_int16(block)
+        unmatched = np.concatenate([unmatched, pcm])
         send(encoder.encode(block))
     send(encoder.flush())
     return tally

@@ -13,7 +13,7 @@ from adpcm_nn.codecs.container.header import resembles_magic
 from adpcm_nn.errors import FormatError, OptionError
 from adpcm_nn.files import known_formats
 from adpcm_nn.files.audio import Audio, Block, as_int16, excerpt, mixed_to_mono, resampled
-from adpcm_nn.files.g726.headers import Layout, read_layout
+from adpcm_nn.files.g726.headers import G726Storage, read_layout
 from adpcm_nn.files.g726.reader import open_g726
 from adpcm_nn.files.g726.reading_choice import Examination, NotG726, Unclear
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
@@ -53,9 +53,9 @@ class Input:
             self._spans = containers.spans_of(source, self.kind)
         #: How its G.726 was examined and is read, once `audio` has found that it holds any.
         self.examination: Examination | None = None
-        self.layout: Layout | None = None
+        self.layout: G726Storage | None = None
 
-    def _g726(self, layout: Layout) -> Audio:
+    def _g726(self, layout: G726Storage) -> Audio:
         self.examination = Examination(self.source, layout, self.options)
         self.layout = self.examination.settled()
         return open_g726(self.source, self.layout)
@@ -66,7 +66,7 @@ class Input:
             self.source, known_formats.TELEPHONE_RATE, self.options
         )
         bits, packing = (kind.bits, kind.packing) if kind else (None, None)
-        return self._g726(Layout("raw", bits, packing, samplerate=samplerate))
+        return self._g726(G726Storage("raw", bits, packing, samplerate=samplerate))
 
     def _guessed_g726(self, otherwise: str) -> Audio:
         """Cameras give their G.726 any name."""

@@ -40,7 +40,7 @@ def tally_if_done(target: str | Path, audio: Audio, output: AdnnOutput) -> Tally
             if coded >= enough:
                 break
             opening += encoder.encode(block[start : start + piece])
-            coded += len(encoder.coded)
+            coded += len(encoder.reconstructed)
     opening += encoder.flush() if coded < enough else b""
     try:
         with Source(target) as earlier:

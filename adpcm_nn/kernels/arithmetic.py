@@ -56,9 +56,19 @@ def squash(lanes: Any) -> Any:
 
 
 @kernel
-def tanh(value: float) -> float:
-    """Lambert's continued fraction for tanh: within 1e-4, and within 1e-9 from -1.5 to 1.5."""
-    value = clamp(value, -4.9, 4.9)
+def _lambert(value: Any) -> Any:
+    """Lambert's continued fraction for tanh, of a number or a vector from -4.9 to 4.9."""
     square = value * value
     above = value * (135135.0 + square * (17325.0 + square * (378.0 + square)))
     return above / (135135.0 + square * (62370.0 + square * (3150.0 + square * 28.0)))
+
+
+@kernel
+def tanh(value: float) -> float:
+    """tanh within 1e-4, and within 1e-9 from -1.5 to 1.5."""
+    return float(_lambert(clamp(value, -4.9, 4.9)))
+
+
+@kernel
+def tanh_lanes(lanes: Any) -> Any:
+    return _lambert(within(lanes, -4.9, 4.9))

@@ -89,6 +89,12 @@ def compiled(function: Function, *layouts: Any, nogil: bool = True) -> Function:
     return entry_point
 
 
+@cache
+def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, compiled at its first call. It is brief, so it keeps the GIL."""
+    return compiled(function, nogil=False)
+
+
 def compiled_afresh(function: Callable[..., Any]) -> Any:
     """An entry point that is not cached, and so can show its LLVM code."""
     return numba.jit(nopython=True, _nrt=False, **_OPTIONS)(function)

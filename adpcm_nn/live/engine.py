@@ -7,7 +7,7 @@ from collections import deque
 
 import numpy as np
 
-from adpcm_nn.live.resampler import BlockResampler
+from adpcm_nn.dsp.resampling import BlockResampler
 from adpcm_nn.live.route import Passage, Route
 from adpcm_nn.pcm import Pcm
 

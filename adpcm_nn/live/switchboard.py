@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from adpcm_nn.encoding.settings import Options
+from adpcm_nn.encoding.options import Options
 from adpcm_nn.errors import OptionError
 from adpcm_nn.packets.encoder import PacketEncoder
 from adpcm_nn.packets.links import Bypass, CodecLink, G726Link, Link

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adpcm_nn.kernels.compiler import kernel
+from adpcm_nn.dsp.all_pole import FIT_ROWS, Floats, burg
+from adpcm_nn.kernels.compiler import entry_point, kernel
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.playback.all_pole import FIT_ROWS, Floats, burg, entry_point
 
 ORDER = 10
 #: The residual is measured in pieces of this many samples, and the first piece is the start.

@@ -47,7 +47,7 @@ def _write_frame(coder: ChannelEncoder, samples: Pcm, key: bool) -> tuple[bytes,
 
 class FixedWriter:
     def __init__(self, settings: PacketSettings) -> None:
-        strategy, realtime = settings.codec.strategy(), not settings.release_gil
+        strategy, realtime = settings.strategy, not settings.release_gil
         self._own, self._repair = (
             ChannelEncoder(scheme, strategy, settings.samplerate, realtime=realtime)
             for scheme in _schemes(settings)

@@ -4,17 +4,22 @@ import dataclasses
 import hashlib
 import math
 from dataclasses import dataclass
-from typing import Any
 
 from adpcm_nn.codecs.adpcm.rates.variable import VariableRate
-from adpcm_nn.encoding.settings import Options, Settings, resolve
+from adpcm_nn.encoding.options import (
+    DEFAULT_AVERAGE,
+    HIGHEST_AVERAGE,
+    LOWEST_AVERAGE,
+    Codec,
+    Options,
+    choose_codec,
+)
+from adpcm_nn.encoding.strategy import Strategy
 from adpcm_nn.errors import OptionError
-from adpcm_nn.option_checks import flag, is_number, seconds_as_samples, whole_number
+from adpcm_nn.option_checks import flag, number, refuse_unknown, seconds_as_samples, whole_number
 from adpcm_nn.packets.rate import LAW
 
 SHORTEST_PACKET_MS, LONGEST_PACKET_MS = 2.5, 60
-#: The bits a sample that a `bitrate` may come to.
-LOWEST_AVERAGE, HIGHEST_AVERAGE = 1, 6
 # Beside its codes, a key payload needs this many bytes for its opening and its end.
 OVERHEAD_BYTES = 2
 # What redundancy adds to that, beside a quarter of a bit a sample.
@@ -71,7 +76,8 @@ class PacketSettings:
     samplerate: int
     packet_samples: int
     header_bytes: int
-    codec: Settings
+    codec: Codec
+    strategy: Strategy
     #: The bits of each code at a fixed rate, or None if the codes are range coded.
     fixed_bits: int | None
     constant_size: bool
@@ -110,18 +116,8 @@ def _bytes_at(bitrate: float, samplerate: int, samples: int, header_bytes: int) 
     smallest = (_smallest_payload(samples) + header_bytes) * kbps_per_byte
     lowest = max(LOWEST_AVERAGE * samplerate / 1000, math.ceil(10 * smallest) / 10)
     highest = max(HIGHEST_AVERAGE * samplerate / 1000, 2 * lowest)
-    if not (is_number(bitrate) and lowest <= bitrate <= highest):
-        raise OptionError(
-            f"bitrate must be from {lowest:g} to {highest:g} kbit/s for this "
-            f"sample rate and packet length, not {bitrate!r}"
-        )
-    return float(bitrate) / kbps_per_byte - header_bytes
-
-
-def _number(name: str, value: float, lowest: float, highest: float) -> float:
-    if not (is_number(value) and lowest <= value <= highest):
-        raise OptionError(f"{name} must be from {lowest:g} to {highest:g}, not {value!r}")
-    return float(value)
+    unit = "kbit/s for this sample rate and packet length"
+    return number("bitrate", bitrate, lowest, highest, unit) / kbps_per_byte - header_bytes
 
 
 def _key_packets(key_interval: float | None, samplerate: int, samples: int) -> float | None:
@@ -137,9 +133,9 @@ def _payload_limit(name: str, size: int | None, least: int, header_bytes: int) -
     return whole_number(name, size, least + header_bytes, LARGEST_PACKET_BYTES) - header_bytes
 
 
-def _usual_size(codec: Settings, samples: int, header_bytes: int, redundancy: bool) -> float:
+def _usual_size(codec: Codec, samples: int, header_bytes: int, redundancy: bool) -> float:
     """The payload when no size or bitrate is given. Repair copies then come on top."""
-    size = codec.bits_per_sample * samples / 8
+    size = (codec.scheme.bits or DEFAULT_AVERAGE) * samples / 8
     if codec.scheme.bits and codec.scheme.rate.quantizer != "learned":
         return 1 + math.ceil(size)
     size = max(size if codec.scheme.bits else size - header_bytes, _smallest_payload(samples))
@@ -147,32 +143,13 @@ def _usual_size(codec: Settings, samples: int, header_bytes: int, redundancy: bo
     return math.ceil(size) if codec.scheme.bits else size
 
 
-def _codec(samplerate: int, samples: int, payload_bytes: float | None, options: Any) -> Settings:
-    chosen = {name: options[name] for name in options.keys() & Options.__annotations__.keys()}
-    if payload_bytes is not None:
-        average = min(max(8 * payload_bytes / samples, LOWEST_AVERAGE), HIGHEST_AVERAGE)
-        chosen["bitrate"] = average * samplerate / 1000
-    return resolve(samplerate, 1, **chosen)
-
-
-def _range_coded(codec: Settings) -> Settings:
-    """`codec` as at a variable rate, even if it was given bits."""
-    scheme = dataclasses.replace(codec.scheme, rate=VariableRate(codec.scheme.rate.quantizer, LAW))
-    # `set_bitrate` may lower the rate later, and would then need the noise to be shaped.
-    bits = codec.bits_per_sample if codec.scheme.bits else min(codec.bits_per_sample, SHAPED_BITS)
-    return dataclasses.replace(codec, scheme=scheme, bits_per_sample=bits)
-
-
 def packet_settings(
     samplerate: int, options: PacketOptions, header_bytes: int = 0
 ) -> PacketSettings:
     """Check `options`, which count `header_bytes` in every size. Raises OptionError."""
-    for name in options.keys() - PacketOptions.__annotations__.keys():
-        raise OptionError(
-            f"unknown option {name!r}: the options are {', '.join(PacketOptions.__annotations__)}"
-        )
+    refuse_unknown(options, PacketOptions.__annotations__)
     samplerate = whole_number("samplerate", samplerate, 1000, 384_000)
-    packet_ms = _number(
+    packet_ms = number(
         "packet_ms", options.get("packet_ms", 20), SHORTEST_PACKET_MS, LONGEST_PACKET_MS
     )
     samples = round(packet_ms * samplerate / 1000)
@@ -185,9 +162,11 @@ def packet_settings(
     )
     if exact is not None and (bitrate is not None or bits is not None):
         raise OptionError("give one of packet_bytes, bitrate and bits")
-    size = exact if bitrate is None else _bytes_at(bitrate, samplerate, samples, header_bytes)
-    codec = _codec(samplerate, samples, size, options)
+    codec = choose_codec(options, sized=exact is not None)
     scheme = codec.scheme
+    size = exact if bitrate is None else _bytes_at(bitrate, samplerate, samples, header_bytes)
+    # `set_bitrate` may lower a variable rate later, and would then need the noise to be shaped.
+    average = DEFAULT_AVERAGE if size is None else min(8 * size / samples, SHAPED_BITS)
     if size is None:
         size = _usual_size(codec, samples, header_bytes, redundancy)
     # With a learned scale, range coding into the same bytes sounds far better than fixed codes.
@@ -205,17 +184,19 @@ def packet_settings(
     )
     identity = " ".join(map(str, shared)).encode() + scheme.predictor.weights_hash()
     if not fixed_bits:
-        codec = _range_coded(codec)
+        rate = VariableRate(scheme.rate.quantizer, LAW)
+        codec = dataclasses.replace(codec, scheme=dataclasses.replace(scheme, rate=rate))
     return PacketSettings(
         samplerate=samplerate,
         packet_samples=samples,
         header_bytes=header_bytes,
         codec=codec,
+        strategy=codec.strategy(scheme.bits or average),
         fixed_bits=fixed_bits,
         constant_size=constant_size,
         payload_bytes=size,
         largest_payload=largest,
-        expected_loss=_number(
+        expected_loss=number(
             "expected_loss", options.get("expected_loss", DEFAULT_EXPECTED_LOSS), 0, 100
         ),
         redundancy=redundancy,

@@ -2,11 +2,12 @@
 
 import zlib
 
+from adpcm_nn.codecs.adpcm.layouts import FLAT
+from adpcm_nn.dsp.recent import Recent
 from adpcm_nn.encoding.activity import LOUDEST_BACKGROUND_DB, ActivityDetector
 from adpcm_nn.packets.options import PacketSettings
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.playback.comfort_noise import FLAT, describe
-from adpcm_nn.playback.recent import Recent
+from adpcm_nn.playback.comfort_noise import describe
 
 #: The first byte of a noise update. No other payload starts with it.
 NOISE_UPDATE = 0xFF

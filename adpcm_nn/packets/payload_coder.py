@@ -26,7 +26,7 @@ class PayloadCoder(ChannelEncoder):
     """Codes a packet with the opening that it is given."""
 
     def __init__(self, settings: PacketSettings) -> None:
-        strategy = dataclasses.replace(settings.codec.strategy(), control=Control())
+        strategy = dataclasses.replace(settings.strategy, control=Control())
         realtime = not settings.release_gil
         super().__init__(scheme_for(settings), strategy, settings.samplerate, realtime=realtime)
         self.openings = openings_for(settings)

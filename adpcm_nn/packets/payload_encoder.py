@@ -6,6 +6,7 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adpcm_nn.dsp.recent import copy_of
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.packets.fixed_frames import FixedWriter
 from adpcm_nn.packets.options import PacketOptions, packet_settings
@@ -13,7 +14,6 @@ from adpcm_nn.packets.pauses import Pauses
 from adpcm_nn.packets.protection import protection
 from adpcm_nn.packets.range_writer import RangeWriter
 from adpcm_nn.pcm import FloatCheck, Pcm, to_int16, to_mono_int16
-from adpcm_nn.playback.recent import copy_of
 
 # By default a packet may be twice the average, or for a short one this many bytes more...
 PEAK_RATIO, PEAK_BYTES = 2, 12

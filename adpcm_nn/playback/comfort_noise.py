@@ -1,27 +1,18 @@
-"""Describes background noise in a few bytes, and makes noise like it from them.
-
-The first byte is the level in decibels below full scale, and the next two are the constant offset,
-as a little-endian int16. Each further byte is the angle of one reflection coefficient of an
-all-pole model, so any leading part of a description is one too.
-Stored files hold descriptions: their meaning is frozen.
-"""
+"""Describes background noise in a few bytes, and makes noise like it from them."""
 
 import math
-import struct
 
 import numpy as np
 
+from adpcm_nn.codecs.adpcm.layouts import Noise, read_noise
+from adpcm_nn.dsp.all_pole import FIT_ROWS, REFLECTIONS, Floats, burg, dot
+from adpcm_nn.dsp.recent import copy_of
 from adpcm_nn.kernels.arithmetic import clamp
-from adpcm_nn.kernels.compiler import kernel
+from adpcm_nn.kernels.compiler import entry_point, kernel
 from adpcm_nn.kernels.records import Record, make_records
 from adpcm_nn.pcm import FULL_SCALE, Pcm
-from adpcm_nn.playback.all_pole import FIT_ROWS, Floats, burg, dot, entry_point
-from adpcm_nn.playback.recent import copy_of
 
 NARROWBAND_ORDER, LARGEST_ORDER = 10, 16
-SILENT_LEVEL = 127
-#: The byte for a coefficient of 0. Angles are finest near 1, where the rumble of a room puts them.
-FLAT, RADIANS_PER_STEP = 128, math.pi / 257
 # Real noise, hum above all, often has lower peaks than Gaussian noise of its level.
 LARGEST_DEVIATIONS = 2.8
 # The share of a change of level or offset that is made in each sample.
@@ -31,7 +22,7 @@ _MULTIPLIER, _INCREMENT, _MODULUS = 1664525, 1013904223, 1 << 32
 
 
 def _measure(pcm: Pcm, polynomial: Floats, work: Floats) -> tuple[int, float]:
-    """The offset and the power. The reflection coefficients are left in the third row of `work`."""
+    """The offset and the RMS. The reflection coefficients are left in `work`."""
     total = 0
     for sample in pcm:
         total += sample
@@ -40,17 +31,15 @@ def _measure(pcm: Pcm, polynomial: Floats, work: Floats) -> tuple[int, float]:
     for index in range(len(pcm)):
         noise[index] = pcm[index] - offset
     burg(noise, polynomial, work)
-    return offset, dot(noise, noise) / len(noise) / FULL_SCALE**2
+    return offset, math.sqrt(dot(noise, noise) / len(noise))
 
 
 def describe(pcm: Pcm, samplerate: int) -> bytes:
     """The level and spectrum of `pcm`, best 0.1 s or more, in 13 bytes, or 19 above 8 kHz."""
     order = NARROWBAND_ORDER if samplerate <= 8000 else LARGEST_ORDER
     work = np.empty((FIT_ROWS + 1, len(pcm) + order))
-    offset, power = entry_point(_measure)(copy_of(pcm), np.empty(order + 1), work)
-    level = min(round(-10 * math.log10(power)), SILENT_LEVEL) if power else SILENT_LEVEL
-    angles = [FLAT + round(math.asin(each) / RADIANS_PER_STEP) for each in work[2, :order].tolist()]
-    return struct.pack("<Bh", max(level, 0), offset) + bytes(min(each, 255) for each in angles)
+    offset, rms = entry_point(_measure)(copy_of(pcm), np.empty(order + 1), work)
+    return Noise(rms, offset, work[REFLECTIONS, :order].tolist()).pack()
 
 
 @kernel
@@ -106,8 +95,6 @@ class ComfortNoise:
     def generate(self, description: bytes, count: int) -> Pcm:
         """The next `count` samples. Any bytes are a description, and none at all are silence."""
         pcm = np.empty(count, np.int16)
-        level = FULL_SCALE * 10 ** (-description[0] / 20) if description else 0.0
-        offset = float(struct.unpack("<h", description[1:3])[0]) if len(description) > 2 else 0.0
-        angles = np.frombuffer(description[3 : 3 + LARGEST_ORDER], np.uint8) - float(FLAT)
-        entry_point(_generate)(self._state, np.sin(RADIANS_PER_STEP * angles), level, offset, pcm)
+        rms, offset, reflections = read_noise(description[: 3 + LARGEST_ORDER])
+        entry_point(_generate)(self._state, np.array(reflections, float), rms, float(offset), pcm)
         return pcm

@@ -79,14 +79,14 @@ class Predictor(Part):
         """Let its name mean this class, here and in the processes that this one starts."""
         DEFINED[cls.name] = cls
         if cls.name not in BUILT_IN:
-            from adpcm_nn.predictors.pickling import heritage
+            from adpcm_nn.class_pickling import heritage
 
             heritage().classes[cls.name] = cls
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         if type(self).__module__ in BUILT_IN.values():
             return super().__reduce_ex__(protocol)
-        from adpcm_nn.predictors.pickling import reduced
+        from adpcm_nn.class_pickling import reduced
 
         return reduced(self)
 

@@ -4,7 +4,7 @@ import math
 from typing import Any, Unpack
 
 from adpcm_nn.errors import OptionError
-from adpcm_nn.option_checks import is_number, whole_number
+from adpcm_nn.option_checks import number, whole_number
 from adpcm_nn.packets.options import PacketOptions, PacketSettings, packet_settings
 from adpcm_nn.packets.payload_decoder import PayloadDecoder
 from adpcm_nn.packets.payload_encoder import PayloadEncoder
@@ -79,21 +79,19 @@ class Media:
             self.settings = packet_settings(self.samplerate, self._options)
             self.packet_samples = self.settings.packet_samples
 
-    def _checked_type(self, number: int | None) -> int:
-        if number is None:
+    def _checked_type(self, given: int | None) -> int:
+        if given is None:
             known = sdp.PayloadFormat(self.payload, self.samplerate)
             static = (each for each, encoding in sdp.STATIC_TYPES.items() if encoding == known)
             return next(static, FIRST_DYNAMIC_TYPE)
-        if whole_number("payload_type", number, 0, 127) in RTCP_TYPES:
-            raise OptionError(f"payload types from 64 to 95, such as {number}, clash with RTCP")
-        return int(number)
+        if whole_number("payload_type", given, 0, 127) in RTCP_TYPES:
+            raise OptionError(f"payload types from 64 to 95, such as {given}, clash with RTCP")
+        return int(given)
 
     def _standard_packet_samples(self) -> int:
         for name in self._options.keys() - {"packet_ms"}:
             raise OptionError(f"the payload {self.payload} has no option {name!r}")
-        packet_ms = self._options.get("packet_ms", 20)
-        if not (is_number(packet_ms) and 1 <= packet_ms <= LONGEST_PACKET_MS):
-            raise OptionError(f"packet_ms must be from 1 to {LONGEST_PACKET_MS}, not {packet_ms!r}")
+        packet_ms = number("packet_ms", self._options.get("packet_ms", 20), 1, LONGEST_PACKET_MS)
         samples = round(packet_ms * self.samplerate / 1000)
         if self._standard and samples * self._standard.bits % 8:
             raise OptionError(f"{packet_ms:g} ms of {self.payload} is not a whole number of bytes")

@@ -1,9 +1,14 @@
 """Makes audio longer or shorter by one pitch period, which leaves its pitch as it is."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from adpcm_nn.dsp.pitch import best_period, search_stride
+from adpcm_nn.dsp.recent import copy_of
+from adpcm_nn.kernels.arithmetic import clamp
+from adpcm_nn.kernels.compiler import entry_point
 from adpcm_nn.pcm import Pcm
 
 SHORTEST_PERIOD_S, LONGEST_PERIOD_S, OVERLAP_S = 0.0025, 0.015, 0.005
@@ -15,13 +20,26 @@ class Period(NamedTuple):
     likeness: float
 
 
+def _jump(pcm: Pcm, source: int, target: int, overlap: int, out: Pcm) -> None:
+    """Play up to `source`, then fade across to `target` and play on from there."""
+    for index in range(len(out)):
+        share = clamp((index - source + 0.5) / overlap, 0.0, 1.0)
+        leaving = pcm[index] if share < 1.0 else 0
+        arriving = pcm[index - source + target] if share > 0.0 else 0
+        out[index] = math.floor((1.0 - share) * leaving + share * arriving + 0.5)
+
+
 class Stretcher:
+    """It is compiled, or loaded, when it is made, and keeps the GIL."""
+
     def __init__(self, samplerate: int) -> None:
         self._shortest = max(round(SHORTEST_PERIOD_S * samplerate), 1)
         self._overlap = max(round(OVERLAP_S * samplerate), 1)
-        self._fade_in = (np.arange(self._overlap) + 0.5) / self._overlap
+        self._stride = search_stride(samplerate)
         #: With this many samples to work on, every pitch can be found.
         self.reach = round(LONGEST_PERIOD_S * samplerate) + self._overlap
+        silence = np.zeros(self.reach, np.int16)
+        self.period(self.lengthened(silence, 0))
 
     def room(self, pcm: Pcm) -> int:
         """The most by which `pcm` can be stretched."""
@@ -29,26 +47,21 @@ class Stretcher:
 
     def period(self, pcm: Pcm) -> Period | None:
         """The lag at which the start of `pcm` best repeats."""
-        signal = pcm[: self.reach].astype(np.float64)
-        start, later = signal[: self._overlap], signal[self._shortest :]
-        if len(later) < self._overlap:
+        longest = self.room(pcm[: self.reach])
+        if longest < self._shortest:
             return None
-        energies = np.correlate(later * later, np.ones(self._overlap))
-        # The ones keep silence from dividing by zero.
-        likeness = (np.correlate(later, start) + 1) / np.sqrt((energies + 1) * (start @ start + 1))
-        from_end = int(np.argmax(likeness[::-1]))  # Of equals, the longest does most.
-        best = len(likeness) - 1 - from_end
-        return Period(self._shortest + best, float(likeness[best]))
+        spans = self._overlap, self._shortest, longest
+        lag, likeness = entry_point(best_period)(copy_of(pcm), False, *spans, self._stride)
+        silent = not any(pcm[: lag + self._overlap].tobytes())
+        return Period(lag, 1.0 if silent else likeness)
 
-    def _jump(self, pcm: Pcm, source: int, target: int) -> Pcm:
-        """Play up to `source`, then fade across to `target` and play on from there."""
-        leaving = pcm[source : source + self._overlap]
-        arriving = pcm[target : target + self._overlap]
-        joint = np.rint((1 - self._fade_in) * leaving + self._fade_in * arriving).astype(np.int16)
-        return np.concatenate([pcm[:source], joint, pcm[target + self._overlap :]])
+    def _stretched(self, pcm: Pcm, source: int, target: int) -> Pcm:
+        out = np.empty(len(pcm) + source - target, np.int16)
+        entry_point(_jump)(copy_of(pcm), source, target, self._overlap, out)
+        return out
 
     def shortened(self, pcm: Pcm, period: int) -> Pcm:
-        return self._jump(pcm, 0, period)
+        return self._stretched(pcm, 0, period)
 
     def lengthened(self, pcm: Pcm, period: int) -> Pcm:
-        return self._jump(pcm, period, 0)
+        return self._stretched(pcm, period, 0)

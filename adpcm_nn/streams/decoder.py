@@ -7,19 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from adpcm_nn.codecs.adpcm.rules.alphabets import as_linear, as_octets
 from adpcm_nn.codecs.container.frames import Frame
 from adpcm_nn.codecs.container.header import Header
-from adpcm_nn.errors import DamageError, FormatError
+from adpcm_nn.errors import DamageError, FormatError, OptionError
 from adpcm_nn.option_checks import ModelPath, flag, model_path, seconds_as_samples
-from adpcm_nn.pcm import Pcm
+from adpcm_nn.pcm import FULL_SCALE, Pcm
+from adpcm_nn.plugins import find_plugin
 from adpcm_nn.predictors.base import Predictor
-from adpcm_nn.streams.frame_decoder import FrameDecoder, scheme_of
-from adpcm_nn.streams.output import converted, sample_type
+from adpcm_nn.streams.frame_decoder import FrameDecoder
+from adpcm_nn.streams.runs import thread_count
 from adpcm_nn.streams.scanner import Scanner
-from adpcm_nn.streams.stream_decoder import StreamDecoder
-from adpcm_nn.streams.workers import thread_count
 
 Samples = NDArray[Any]
+SAMPLE_TYPES = ("int16", "float32", "float64", "uint8")
 
 
 class Damage(NamedTuple):
@@ -32,6 +33,23 @@ class Damage(NamedTuple):
     def __str__(self) -> str:
         span = f" from {self.start_s:.2f} s to {self.end_s:.2f} s"
         return self.reason + (span if self.end_s > self.start_s else "")
+
+
+def _sample_type(dtype: DTypeLike) -> str:
+    for name in SAMPLE_TYPES:
+        if np.dtype(name) == dtype:
+            return name
+    raise OptionError(f"dtype must be one of {', '.join(SAMPLE_TYPES)}, not {dtype!r}")
+
+
+def _converted(values: Pcm, source: str | None, dtype: str) -> Samples:
+    """`source` is what a lossless stream was made from."""
+    if dtype == "uint8":
+        if source != "mu" and source != "a":
+            raise OptionError("only a lossless stream of G.711 decodes to uint8 octets")
+        return as_octets(values, source)
+    pcm = as_linear(values, source)
+    return pcm if dtype == "int16" else pcm.astype(dtype) / FULL_SCALE
 
 
 class Decoder:
@@ -63,9 +81,9 @@ class Decoder:
         self._wanted(1)
         self._conceal, self._enhance = flag("conceal", conceal), flag("enhance", enhance)
         self._model = model if isinstance(model, Predictor | None) else model_path(model)
-        self._dtype, self._threads = sample_type(dtype), thread_count(threads)
+        self._dtype, self._threads = _sample_type(dtype), thread_count(threads)
         self._scanner = Scanner()
-        self._stream: StreamDecoder | None = None
+        self._stream: FrameDecoder | None = None
         self._faults_told = 0
         self._closed = False
 
@@ -104,7 +122,7 @@ class Decoder:
         self._closed = final
         for pcm in self._int16_blocks(data, final):
             assert self._stream is not None
-            yield converted(pcm, self._stream.header, self._dtype)
+            yield _converted(pcm, self._stream.header.lossless, self._dtype)
         for fault in self._scanner.faults[self._faults_told :]:
             self._faults_told += 1
             self._report(Damage(fault, 0.0, 0.0))
@@ -133,15 +151,17 @@ class Decoder:
         start, length = (seconds_as_samples(*item, samplerate) for item in self._span_s.items())
         return range(start, start + length)
 
-    def _open(self, header: Header) -> StreamDecoder:
+    def _open(self, header: Header) -> FrameDecoder:
         assert self.header is not None
         if self._dtype == "uint8" and header.lossless != self.header.lossless:
             raise FormatError("these streams are not all in one G.711 law, so decode them to int16")
-        scheme, offset = scheme_of(header, self._model), self._scanner.length
+        scheme, offset = header.scheme(find_plugin, self._model), self._scanner.length
         whole = self._wanted(header.samplerate)
         wanted = range(max(whole.start - offset, 0), max(whole.stop - offset, 0))
-        frames = FrameDecoder(header, scheme, self._enhance, self._threads)
-        return StreamDecoder(header, frames, wanted, partial(self._report_span, header, offset))
+        report = partial(self._report_span, header, offset)
+        return FrameDecoder(
+            header, scheme, wanted, report, enhance=self._enhance, threads=self._threads
+        )
 
     def _report_span(self, header: Header, offset: int, reason: str, start: int, end: int) -> None:
         self._report(

@@ -1,29 +1,49 @@
 """Samples to a `.adnn` stream."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Callable
+from functools import cache
 from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adpcm_nn.codecs.container.frames import End, pack_end, pack_frame
-from adpcm_nn.codecs.container.header import HIGHEST_SAMPLERATE, MOST_CHANNELS
-from adpcm_nn.codecs.container.tags import pack_tags
+from adpcm_nn.codecs.adpcm.rules.alphabets import as_linear
+from adpcm_nn.codecs.container.header import MOST_CHANNELS
+from adpcm_nn.dsp.resampling import Resampler
 from adpcm_nn.encoding.exact_input import exact_int16
-from adpcm_nn.encoding.settings import HIGHEST_AVERAGE
 from adpcm_nn.errors import CodecError
-from adpcm_nn.option_checks import is_number, whole_number
 from adpcm_nn.pcm import FloatCheck, Pcm, to_int16
-from adpcm_nn.playback.band import Resampler
-from adpcm_nn.playback.channels import assemble
-from adpcm_nn.streams.frame_encoder import Encoded, FrameEncoder
-from adpcm_nn.streams.options import StreamOptions, lossless_source, stream_settings
-from adpcm_nn.streams.output import converted, widener
-from adpcm_nn.streams.workers import thread_count
+from adpcm_nn.playback.pauses import frame_audio
+from adpcm_nn.streams.frame_encoder import FrameEncoder
+from adpcm_nn.streams.options import StreamOptions, StreamSettings, stream_settings
+from adpcm_nn.streams.runs import thread_count
 
 #: An array with more columns than this and than it has rows is taken to be the wrong way round.
 MOST_USUAL_CHANNELS = 8
+
+
+def _as_columns(
+    pcm: ArrayLike, lossless: str | None, channels: int | None, check: FloatCheck
+) -> Pcm:
+    """The caller's samples as int16 of shape (n, channels), whether or not those are known."""
+    samples = exact_int16(pcm, lossless) if lossless else to_int16(pcm, check)
+    samples = samples[:, None] if samples.ndim == 1 else samples
+    if samples.ndim != 2 or samples.shape[1] > MOST_CHANNELS:
+        raise CodecError(
+            "samples must have shape (n,) or (n, channels), with up to "
+            f"{MOST_CHANNELS} channels, not {samples.shape}"
+        )
+    rows, columns = samples.shape
+    if not samples.size:
+        return np.zeros((0, channels or columns or 1), np.int16)
+    if not channels and columns > max(rows, MOST_USUAL_CHANNELS):
+        raise CodecError(
+            f"samples must have shape (n, channels), and {samples.shape} looks the wrong "
+            f"way round: transpose them, or give channels={columns}"
+        )
+    if channels not in (None, columns):
+        raise CodecError(f"the stream has {channels} channels, and this chunk has {columns}")
+    return samples
 
 
 class Encoder:
@@ -34,12 +54,6 @@ class Encoder:
     OptionError.
     """
 
-    #: What a decoder makes, without the enhancer, of the bytes that the latest call returned.
-    #: It is int16, of shape (n, channels).
-    reconstructed: Pcm
-    #: The samples that those stand for.
-    coded: Pcm
-
     def __init__(
         self,
         samplerate: int,
@@ -48,113 +62,70 @@ class Encoder:
         threads: int | None = None,
         **options: Unpack[StreamOptions],
     ) -> None:
-        self.samplerate = whole_number("samplerate", samplerate, 1, HIGHEST_SAMPLERATE)
-        self._threads, self._options = thread_count(threads), options
-        self._lossless = lossless_source(options)
-        self._floats = FloatCheck()
-        self._begun = self._finished = False
-        self._channels_if_empty = self._length = 0
-        self.coded = self.reconstructed = np.zeros((0, 1), np.int16)
-        if channels is None:
-            stream_settings(self.samplerate, self._fewest_channels(), options)
-        else:
-            self._begin(whole_number("the number of channels", channels, 1, MOST_CHANNELS))
+        settings = stream_settings(samplerate, channels, options)
+        self.header, self.samplerate = settings.header, settings.header.samplerate
+        self._threads, self._options, self._floats = thread_count(threads), options, FloatCheck()
+        self._frames = None if channels is None else self._begin(settings)
+        self._nothing = np.zeros((0, channels or 1), np.int16)
+        self._rebuild: Callable[[], Pcm] = self._nothing.copy
+        self._finished = False
 
-    def _fewest_channels(self) -> int:
-        """Until the channels are known, a high bitrate may be meant for many."""
-        kbps, band = self._options.get("bitrate") or 0, self._options.get("band") or math.inf
-        if not (is_number(kbps) and is_number(band) and 0 < kbps < math.inf and band > 0):
-            return 1
-        highest_kbps = HIGHEST_AVERAGE * min(self.samplerate, 2 * band) / 1000
-        return min(math.ceil(kbps / highest_kbps), MOST_CHANNELS)
+    def _begin(self, settings: StreamSettings) -> FrameEncoder:
+        self.header = header = settings.header
+        self._widener = None
+        if header.narrowed_rate:
+            self._widener = Resampler(header.narrowed_rate, header.samplerate, header.channels)
+        return FrameEncoder(settings, self._threads)
 
-    def _begin(self, channels: int) -> None:
-        self._settings = stream_settings(self.samplerate, channels, self._options)
-        self.header = header = self._settings.header
-        self._frames = FrameEncoder(self._settings, self._threads)
-        self._widener, self._narrower = widener(header), None
-        if rate := header.narrowed_rate:
-            frame_s = header.frame_samples / rate
-            self._narrower = Resampler(self.samplerate, rate, channels, frame_s, early=False)
-        self._unsent = header.pack() + pack_tags(header.tags)
-        self._nothing = self.coded = self.reconstructed = np.zeros((0, channels), np.int16)
-        self._unmatched = [self._nothing]
-        self._begun = True
+    @property
+    def reconstructed(self) -> Pcm:
+        """What a decoder makes, without the enhancer, of the bytes that the latest call returned.
 
-    def _samples(self, pcm: ArrayLike) -> Pcm:
-        """The caller's samples as our own int16 of shape (n, channels)."""
-        samples = (
-            exact_int16(pcm, self._lossless) if self._lossless else to_int16(pcm, self._floats)
-        )
-        samples = samples[:, None] if samples.ndim == 1 else samples
-        if samples.ndim != 2 or samples.shape[1] > MOST_CHANNELS:
-            raise CodecError(
-                "samples must have shape (n,) or (n, channels), with up to "
-                f"{MOST_CHANNELS} channels, not {samples.shape}"
-            )
-        rows, columns = samples.shape
-        if not samples.size:
-            self._channels_if_empty = columns
-        elif not self._begun:
-            if columns > max(rows, MOST_USUAL_CHANNELS):
-                raise CodecError(
-                    f"samples must have shape (n, channels), and {samples.shape} looks the wrong "
-                    f"way round: transpose them, or give channels={columns}"
-                )
-            self._begin(columns)
-        elif columns != self.header.channels:
-            raise CodecError(
-                f"the stream has {self.header.channels} channels, and this chunk has {columns}"
-            )
-        return samples.copy()
+        It is int16, of shape (n, channels).
+        """
+        return as_linear(self._rebuild(), self.header.lossless)
 
     def encode(self, pcm: ArrayLike) -> bytes:
         """The bytes that these samples complete, which come a frame at a time.
 
         `pcm` is int16, or floats from -1 to 1, of shape (n,) or (n, channels).
         """
-        self._check_open()
-        samples = self._samples(pcm)
-        if not self._begun:
-            return b""
-        return self._advance(samples if samples.size else self._nothing, final=False)
+        channels = self.header.channels if self._frames else None
+        samples = _as_columns(pcm, self.header.lossless, channels, self._floats)
+        self._nothing = np.zeros((0, samples.shape[1]), np.int16)
+        return self._advance(samples.copy(), final=False)
 
     def flush(self) -> bytes:
         """End the stream, and return its last bytes."""
-        self._check_open()
-        if not self._begun:
-            self._begin(self._channels_if_empty or 1)
-        self._finished = True
-        data = self._advance(self._nothing, final=True)
-        return data + pack_end(self.header, End(self._frames.length, self._length))
-
-    def _check_open(self) -> None:
-        if self._finished:
-            raise CodecError("the stream has been flushed; start a new Encoder")
-
-    def _encode_frames(self, samples: Pcm, final: bool) -> Iterable[Encoded]:
-        self._length += len(samples)
-        if self._narrower:
-            coded_length = -(-self._length * self.header.coded_rate // self.samplerate)
-            samples = self._narrower.resample(samples, coded_length if final else None)
-        return self._frames.encode(samples, final=final)
+        return self._advance(self._nothing, final=True)
 
     def _advance(self, samples: Pcm, final: bool) -> bytes:
-        data, self._unsent, audio = [self._unsent], b"", [self._nothing]
-        for frame, _, exact in self._encode_frames(samples, final):
-            data.append(pack_frame(self.header, frame))
-            audio.append(assemble(frame, exact))
-        reconstructed = np.concatenate(audio)
+        if self._finished:
+            raise CodecError("the stream has been flushed; start a new Encoder")
+        if not self._frames:
+            if not (len(samples) or final):
+                return b""
+            settings = stream_settings(self.samplerate, samples.shape[1], self._options)
+            self._frames = self._begin(settings)
+        self._finished = final
+        encoded = list(self._frames.encode(samples, final=final))
+        audio = np.concatenate([self._nothing, *(frame_audio(e.frame, e.exact) for e in encoded)])
+        self._rebuild = lambda: audio
         if self._widener:
-            reconstructed = self._widener.resample(reconstructed, self._length if final else None)
-        self.reconstructed = converted(reconstructed, self.header)
-        self._unmatched.append(samples)
-        self.coded = self._nothing
-        if count := len(reconstructed):
-            unmatched = np.concatenate(self._unmatched)
-            self.coded = converted(unmatched[:count], self.header)
-            self._unmatched = [unmatched[count:].copy()]
-        return b"".join(data)
+            length = self._frames.length if final else None
+            self._rebuild = cache(self._widener.deferred(audio, length))
+        return self._frames.pack(encoded, final=final)
+
+
+def whole_signal(
+    pcm: ArrayLike, samplerate: int, channels: int | None, options: StreamOptions
+) -> tuple[Pcm, StreamSettings]:
+    """Checked samples of shape (n, channels), and the settings to code them with."""
+    settings = stream_settings(samplerate, channels, options)
+    samples = _as_columns(pcm, settings.header.lossless, channels, FloatCheck())
+    if samples.shape[1] != settings.header.channels:
+        settings = stream_settings(samplerate, samples.shape[1], options)
+    return samples, settings
 
 
 def encode(
@@ -170,5 +141,6 @@ def encode(
     The options are those of `Encoder`. Raises OptionError for a bad one, and CodecError for
     samples that cannot be coded, such as NaN.
     """
-    encoder = Encoder(samplerate, channels=channels, threads=threads, **options)
-    return encoder.encode(pcm) + encoder.flush()
+    samples, settings = whole_signal(pcm, samplerate, channels, options)
+    frames = FrameEncoder(settings, thread_count(threads))
+    return frames.pack(frames.encode(samples, final=True), final=True)

@@ -1,112 +1,120 @@
-"""Decodes, checks and enhances a stream's frames. Threads share the key intervals and channels."""
+"""One stream's chain of stages in the decoder: coding loops, enhancer, check, gaps, band."""
 
-from collections.abc import Iterator
-from functools import partial
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator
 from threading import Event
-from typing import NamedTuple
+
+import numpy as np
 
 from adpcm_nn.codecs.adpcm import trace
-from adpcm_nn.codecs.adpcm.channel import NO_LOG, ChannelDecoder
+from adpcm_nn.codecs.adpcm.channel import ChannelDecoder
 from adpcm_nn.codecs.adpcm.scheme import Scheme
-from adpcm_nn.codecs.container.frames import Frame, audio_check
-from adpcm_nn.codecs.container.header import Header
-from adpcm_nn.errors import FormatError, OptionError
-from adpcm_nn.option_checks import ModelPath
+from adpcm_nn.codecs.container.frames import End, Frame, Track, audio_check
+from adpcm_nn.codecs.container.header import MOST_FRAME_SAMPLES, Header
+from adpcm_nn.dsp.resampling import Resampler
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback import enhancer
-from adpcm_nn.playback.channels import assemble
-from adpcm_nn.predictors.base import Predictor
-from adpcm_nn.predictors.registry import parse_predictor
-from adpcm_nn.streams.schedule import keys_per_run
-from adpcm_nn.streams.workers import run_stoppable
-
-
-class Decoded(NamedTuple):
-    frame: Frame
-    #: Of shape (n, channels), or None if the frame fails its audio check.
-    pcm: Pcm | None
-
-
-def scheme_of(header: Header, model: ModelPath | Predictor | None) -> Scheme:
-    """What decodes the stream. `model` is used only if the stream was not made with our weights."""
-    wanted = header.weights_hash
-    try:
-        if isinstance(model, Predictor) and str(model) == header.predictor:
-            predictor = model.with_shipped_weights(wanted)
-        else:
-            predictor = parse_predictor(header.predictor).with_shipped_weights(wanted)
-        if predictor.weights_hash() != wanted and not isinstance(model, Predictor | None):
-            predictor = predictor.with_model(model)
-        scheme = Scheme(predictor, header.rate)
-    except OptionError as error:
-        raise FormatError(f"cannot decode this stream: {error}") from None
-    if predictor.weights_hash() != wanted:
-        remedy = (
-            f"{model} is model {predictor.weights_hash().hex()}"
-            if model
-            else "give its weights file as the model (--model)"
-        )
-        raise FormatError(f"this stream needs the unknown model {wanted.hex()}: {remedy}")
-    return scheme
-
-
-class _TrackDecoder:
-    """One channel's exact decoder, and its enhancer, which starts afresh at each key frame."""
-
-    def __init__(self, scheme: Scheme, header: Header, channel: int, enhance: bool) -> None:
-        self._rate, self._channel, self._enhance = header.coded_rate, channel, enhance
-        self._is_key = header.is_key
-        self._coder = ChannelDecoder(scheme, self._rate, traced=header.enhance)
-        self._enhancer: enhancer.Enhancer | None = None
-
-    def decode(self, frames: list[Frame], stop: Event) -> list[tuple[Pcm, Pcm]]:
-        """For each frame, the exact samples and those to hear."""
-        decoded = [self._decode(frame, stop) for frame in frames if not stop.is_set()]
-        # A batch holds hundreds of these decoders, so each lets go of what it will not use again.
-        self._coder.log = NO_LOG
-        if self._is_key(frames[-1].number + 1):
-            self._enhancer = None
-        return decoded
-
-    def _decode(self, frame: Frame, stop: Event) -> tuple[Pcm, Pcm]:
-        level, layout, payload = frame.tracks[self._channel]
-        exact = self._coder.decode(payload, layout.coded_length(frame.length), level, stop=stop)
-        if level is not None and self._enhance:
-            self._enhancer = enhancer.Enhancer(self._rate)
-        if not self._enhancer or not len(exact) or stop.is_set():
-            return exact, exact
-        log = self._coder.log
-        return exact, self._enhancer.enhance(exact, log[:, trace.STEP], log[:, trace.SCALE])
+from adpcm_nn.playback.pauses import frame_audio
+from adpcm_nn.streams.gaps import GapFiller
+from adpcm_nn.streams.runs import Coder, Runs, frames_per_batch
 
 
 class FrameDecoder:
-    """Takes a stream's frames in order, a batch at a time."""
+    """Gives the `wanted` samples, in blocks of shape (n, channels), and decodes no more than that.
 
-    def __init__(self, header: Header, scheme: Scheme, enhance: bool, threads: int) -> None:
-        self._header, self._threads = header, threads
-        enhance = enhance and header.enhance and enhancer.supports(header.coded_rate)
-        self._new_decoder = partial(_TrackDecoder, scheme, header, enhance=enhance)
-        self._decoders: list[_TrackDecoder] = []
-        key_samples = max(header.frames_per_key, 1) * header.frame_samples
-        self._frames_per_run = header.frames_per_key * keys_per_run(key_samples, header.coded_rate)
-        self._run = -1
+    `report` is told the reason, start and end of each damaged span of them, and may raise.
+    """
 
-    def _run_of(self, frame: Frame) -> int:
-        return frame.number // self._frames_per_run if self._frames_per_run else 0
+    def __init__(
+        self,
+        header: Header,
+        scheme: Scheme,
+        wanted: range,
+        report: Callable[[str, int, int], None],
+        *,
+        enhance: bool,
+        threads: int,
+    ) -> None:
+        self.header = header
+        #: Whether all that is wanted has been given, before the end of the stream.
+        self.finished = False
+        self._scheme, self._wanted, self._report = scheme, wanted, report
+        self._enhance = enhance and header.enhance and enhancer.supports(header.coded_rate)
+        self._runs = Runs(header, self._new_coder, threads)
+        self._batch: list[Frame] = []
+        self._position = wanted.start
+        #: What is wanted, at the coded rate.
+        self._needed = wanted
+        self._widener = None
+        if rate := header.narrowed_rate:
+            self._widener = Resampler(rate, header.samplerate, header.channels, start=wanted.start)
+            self._needed = self._widener.input_span(wanted.start, wanted.stop)
+        self._first_frame = header.key_before(self._needed.start // header.frame_samples)
+        self._gaps = GapFiller(header, self._first_frame * header.frame_samples, self._report_gap)
 
-    def decode(self, frames: list[Frame]) -> Iterator[Decoded]:
-        channels = range(self._header.channels)
-        runs, jobs = [], []
-        for run, group in groupby(frames, self._run_of):
-            if run != self._run:
-                self._run, self._decoders = run, [self._new_decoder(each) for each in channels]
-            runs.append(list(group))
-            jobs += [partial(decoder.decode, runs[-1]) for decoder in self._decoders]
-        results = iter(run_stoppable(jobs, self._threads))
-        for run_frames in runs:
-            by_channel = [next(results) for _ in channels]
-            for frame, tracks in zip(run_frames, zip(*by_channel, strict=True), strict=True):
-                exact, heard = zip(*tracks, strict=True)
-                sound = audio_check(exact) == frame.audio_check
-                yield Decoded(frame, assemble(frame, heard) if sound else None)
+    def _new_coder(self) -> Coder[tuple[Track, int], tuple[Pcm, Pcm]]:
+        """From a track and its frame's length, it gives the exact samples and those to hear."""
+        coder = ChannelDecoder(self._scheme, self.header.coded_rate, traced=self.header.enhance)
+        denoiser = enhancer.Enhancer(self.header.coded_rate) if self._enhance else None
+
+        def decode(item: tuple[Track, int], stop: Event) -> tuple[Pcm, Pcm]:
+            (level, layout, payload), length = item
+            exact = coder.decode(payload, layout.coded_length(length), level, stop=stop)
+            if denoiser and level is not None:
+                denoiser.restart()
+            if not denoiser or not len(exact) or stop.is_set():
+                return exact, exact
+            step, scale = coder.log[:, trace.STEP], coder.log[:, trace.SCALE]
+            return exact, denoiser.enhance(exact, step, scale)
+
+        return decode
+
+    def _report_gap(self, reason: str, coded_start: int, coded_end: int) -> None:
+        start = max(self.header.output_length(coded_start), self._wanted.start)
+        end = min(self.header.output_length(coded_end), self._wanted.stop)
+        if start < end:
+            self._report(reason, start, end)
+
+    def take(self, frame: Frame) -> Iterator[Pcm]:
+        """Frames come in order, and are gathered into batches for the threads."""
+        start = frame.number * self.header.frame_samples
+        if self._first_frame <= frame.number and start < self._needed.stop:
+            self._batch.append(frame)
+        self.finished = start + frame.length >= self._needed.stop
+        if self.finished or len(self._batch) >= frames_per_batch(self.header):
+            yield from self.drain()
+        if self.finished:
+            yield from self._deliver(self._gaps.fill_until(self._needed.stop))
+
+    def drain(self) -> Iterator[Pcm]:
+        """Decode the frames that have been gathered."""
+        batch, self._batch = self._batch, []
+        items = {each.number: [(track, each.length) for track in each.tracks] for each in batch}
+        for frame, decoded in zip(batch, self._runs.map(items), strict=True):
+            exact, heard = zip(*decoded, strict=True)
+            pcm = frame_audio(frame, heard) if audio_check(exact) == frame.audio_check else None
+            yield from self._deliver(self._gaps.place(frame, pcm))
+
+    def close(self, end: End) -> Iterator[Pcm]:
+        yield from self.drain()
+        yield from self._deliver(self._gaps.fill_until(min(end.coded_length, self._needed.stop)))
+        nothing = np.zeros((0, self.header.channels), np.int16)
+        while self._widener and self._position < (stop := min(end.length, self._wanted.stop)):
+            stop = min(stop, self._position + MOST_FRAME_SAMPLES // self.header.channels)
+            yield from self._cut(self._widener.resample(nothing, stop))
+
+    def _deliver(self, blocks: Iterable[Pcm]) -> Iterator[Pcm]:
+        """Widening may make 500 times as many samples, so it takes a frame's worth at a time."""
+        header = self.header
+        most = MOST_FRAME_SAMPLES // header.channels * header.coded_rate // header.samplerate
+        for pcm in blocks:
+            first = self._gaps.position - len(pcm)
+            pcm = pcm[max(self._needed.start - first, 0) : max(self._needed.stop - first, 0)]
+            for start in range(0, len(pcm), most):
+                piece = pcm[start : start + most]
+                yield from self._cut(self._widener.resample(piece) if self._widener else piece)
+
+    def _cut(self, pcm: Pcm) -> Iterator[Pcm]:
+        pcm = pcm[: max(self._wanted.stop - self._position, 0)]
+        self._position += len(pcm)
+        if len(pcm):
+            yield pcm

@@ -1,88 +1,91 @@
-"""Encodes a stream's audio, at the coded rate, to frames. Threads share the runs and channels."""
+"""One stream's chain of stages in the encoder: band, frames, plan, coding loops, bytes."""
 
-from collections.abc import Iterator
-from functools import partial
-from itertools import groupby
+from collections.abc import Iterable, Iterator
 from threading import Event
 from typing import NamedTuple
 
 import numpy as np
 
-from adpcm_nn.codecs.container.frames import Frame, Track, audio_check
+from adpcm_nn.codecs.container.frames import End, Frame, Track, audio_check, pack_end, pack_frame
+from adpcm_nn.codecs.container.tags import pack_tags
+from adpcm_nn.dsp.resampling import Resampler
 from adpcm_nn.encoding.channel import ChannelEncoder
-from adpcm_nn.encoding.frame_plan import Draft, Drafter
+from adpcm_nn.encoding.frame_plan import FramePlanner, TrackPlan
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.streams.options import StreamSettings
-from adpcm_nn.streams.workers import frames_per_batch, run_stoppable
+from adpcm_nn.streams.runs import Coder, Runs, frames_per_batch
 
 
 class Encoded(NamedTuple):
     frame: Frame
     #: For each channel, what was coded and what the exact decode of it will be.
-    drafts: list[Draft]
-    exact: list[Pcm]
-
-
-def _encode_run(coder: ChannelEncoder, drafts: list[Draft], stop: Event) -> list[tuple[bytes, Pcm]]:
-    return [coder.encode(d.samples, d.level, d.cues) for d in drafts if not stop.is_set()]
+    plans: list[TrackPlan]
+    exact: tuple[Pcm, ...]
 
 
 class FrameEncoder:
+    """Takes int16 of shape (n, channels). `final` says that no more comes."""
+
     def __init__(self, settings: StreamSettings, threads: int) -> None:
-        self._header, self._schedule, self._threads = settings.header, settings.schedule, threads
-        self._drafter = Drafter(settings)
-        self._new_coder = partial(
-            ChannelEncoder,
-            settings.codec.scheme,
-            settings.codec.strategy(),
-            self._header.coded_rate,
-        )
-        self._coders: list[ChannelEncoder] = []
-        self._held: list[Pcm] = []
-        self._next_number = 0
-        self._run = -1
+        self.header = header = settings.header
         #: The samples of each channel that have been given.
         self.length = 0
+        self._settings, self._runs = settings, Runs(header, self._new_coder, threads)
+        self._planner = FramePlanner(
+            header, settings.payload_bits_per_sample, settings.shares_bits, settings.dtx
+        )
+        self._narrower = None
+        if header.narrowed_rate:
+            self._narrower = Resampler(header.samplerate, header.narrowed_rate, header.channels)
+        self._held: list[Pcm] = []
+        self._coded_length = self._next_number = 0
+        self._unsent = header.pack() + pack_tags(header.tags)
 
-    def encode(self, pcm: Pcm, *, final: bool) -> Iterator[Encoded]:
-        """The frames that `pcm`, of shape (n, channels), completes."""
-        self._held.append(pcm)
+    def _new_coder(self) -> Coder[TrackPlan, tuple[bytes, Pcm]]:
+        settings = self._settings
+        coder = ChannelEncoder(settings.codec.scheme, settings.strategy, self.header.coded_rate)
+
+        def encode(plan: TrackPlan, stop: Event) -> tuple[bytes, Pcm]:
+            return coder.encode(plan.samples, plan.level, plan.cues)
+
+        return encode
+
+    def _blocks(self, pcm: Pcm, final: bool) -> list[Pcm]:
+        """The audio of the frames that `pcm` completes, at the coded rate."""
         self.length += len(pcm)
-        size = self._header.frame_samples
-        waiting = self.length - self._next_number * size
+        if self._narrower:
+            whole = -(-self.length * self.header.coded_rate // self.header.samplerate)
+            pcm = self._narrower.resample(pcm, whole if final else None)
+        self._held.append(pcm)
+        self._coded_length += len(pcm)
+        size = self.header.frame_samples
+        waiting = self._coded_length - self._next_number * size
         if not (ready := waiting if final else waiting // size * size):
-            return
+            return []
         held = np.concatenate(self._held)
         self._held = [held[ready:].copy()]
-        blocks = [held[start : start + size] for start in range(0, ready, size)]
-        most = frames_per_batch(self._header)
-        for first in range(0, len(blocks), most):
-            yield from self._encode_batch(blocks[first : first + most])
+        return [held[start : start + size] for start in range(0, ready, size)]
 
-    def _encode_batch(self, blocks: list[Pcm]) -> Iterator[Encoded]:
-        first, channels = self._next_number, self._header.channels
-        self._next_number += len(blocks)
-        drafts = {
-            number: self._drafter.drafts(block, self._header.is_key(number))
-            for number, block in enumerate(blocks, first)
-        }
-        runs, jobs = [], []
-        for run, group in groupby(drafts, self._schedule.run_of):
-            if run != self._run:
-                self._run, self._coders = run, [self._new_coder() for _ in range(channels)]
-            runs.append(numbers := list(group))
-            jobs += [
-                partial(_encode_run, coder, [drafts[number][channel] for number in numbers])
-                for channel, coder in enumerate(self._coders)
-            ]
-        results = iter(run_stoppable(jobs, self._threads))
-        for numbers in runs:
-            by_channel = [next(results) for _ in range(channels)]
-            for number, coded in zip(numbers, zip(*by_channel, strict=True), strict=True):
-                exact = [pcm for _, pcm in coded]
+    def encode(self, pcm: Pcm, *, final: bool) -> Iterator[Encoded]:
+        """The frames that `pcm` completes."""
+        blocks, most = self._blocks(pcm, final), frames_per_batch(self.header)
+        for first in range(0, len(blocks), most):
+            batch = dict(enumerate(blocks[first : first + most], self._next_number))
+            self._next_number += len(batch)
+            plans = {number: self._planner.plan(number, block) for number, block in batch.items()}
+            for number, coded in zip(batch, self._runs.map(plans), strict=True):
+                payloads, exact = zip(*coded, strict=True)
                 tracks = [
-                    Track(draft.level, draft.layout, payload)
-                    for draft, (payload, _) in zip(drafts[number], coded, strict=True)
+                    Track(plan.level, plan.layout, payload)
+                    for plan, payload in zip(plans[number], payloads, strict=True)
                 ]
-                frame = Frame(number, len(blocks[number - first]), audio_check(exact), tracks)
-                yield Encoded(frame, drafts[number], exact)
+                frame = Frame(number, len(batch[number]), audio_check(exact), tracks)
+                yield Encoded(frame, plans[number], exact)
+
+    def pack(self, encoded: Iterable[Encoded], *, final: bool) -> bytes:
+        """The stream's next bytes, for what `encode` gave."""
+        data = [self._unsent, *(pack_frame(self.header, each.frame) for each in encoded)]
+        self._unsent = b""
+        if final:
+            data.append(pack_end(self.header, End(self._coded_length, self.length)))
+        return b"".join(data)

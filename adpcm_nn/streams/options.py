@@ -1,31 +1,29 @@
 """The options of a stream, checked and turned into its header and its codec."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from adpcm_nn.codecs.adpcm.rates.lossless import LosslessRate
 from adpcm_nn.codecs.adpcm.rates.variable import VariableRate
 from adpcm_nn.codecs.adpcm.rules.uniform_rule import FIRST_LAW
-from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.codecs.container import header as limits
 from adpcm_nn.codecs.container.frames import frame_overhead
 from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.codecs.container.tags import pack_tags
 from adpcm_nn.encoding import band_choice
-from adpcm_nn.encoding.settings import (
-    DEFAULT_AVERAGE,
-    HIGHEST_AVERAGE,
-    Options,
-    Settings,
-    checked_bitrate,
-    refuse_unknown,
-    resolve,
-)
+from adpcm_nn.encoding.options import DEFAULT_AVERAGE, HIGHEST_AVERAGE, Codec, Options, choose_codec
+from adpcm_nn.encoding.strategy import Strategy
 from adpcm_nn.errors import OptionError
-from adpcm_nn.option_checks import flag, seconds_as_samples, whole_number
+from adpcm_nn.option_checks import (
+    flag,
+    is_number,
+    number,
+    refuse_unknown,
+    seconds_as_samples,
+    whole_number,
+)
 from adpcm_nn.playback import enhancer
-from adpcm_nn.streams.schedule import Schedule, schedule
 
 # The coder cannot be held below this many bits a sample. Each key frame takes this many more.
 LEAST_PAYLOAD_BITS = 0.4
@@ -64,8 +62,8 @@ class StreamOptions(Options, total=False):
 @dataclass(frozen=True)
 class StreamSettings:
     header: Header
-    codec: Settings
-    schedule: Schedule
+    codec: Codec
+    strategy: Strategy
     #: At a variable rate, what a channel's payload should average.
     payload_bits_per_sample: float
     #: Whether the bits that one channel does not need go to the others.
@@ -73,58 +71,54 @@ class StreamSettings:
     dtx: bool
 
 
-def lossless_source(options: StreamOptions) -> str | None:
+def _lossless_source(options: StreamOptions) -> str | None:
     given = options.get("lossless", False)
-    if given in limits.LOSSLESS_SOURCES:
-        return str(given)
-    if given not in (True, False):
+    if given not in (True, False, *limits.LOSSLESS_SOURCES):
         raise OptionError(f'lossless must be True, False, "8bit", "mu" or "a", not {given!r}')
-    return "16bit" if given else None
-
-
-def _lossless(samplerate: int, options: Any, codec_options: Any) -> Settings:
     for name in ("bits", "bitrate", "band", "dtx", "effort", "enhance"):
-        if options.get(name):
+        if given and options.get(name):
             raise OptionError(f"lossless coding keeps every sample, so it takes no {name}")
-    plain = {"shaping": False, "effort": 0, "bitrate": DEFAULT_AVERAGE * samplerate / 1000}
-    settings = resolve(samplerate, 1, **codec_options | plain)
-    scheme = settings.scheme
-    return replace(settings, scheme=Scheme(scheme.predictor, LosslessRate(scheme.rate.quantizer)))
+    return given if isinstance(given, str) else "16bit" if given else None
 
 
-def _lossy(samplerate: int, channels: int, band: Any, codec_options: Any) -> tuple[int, Settings]:
-    """The rate to code at, and the codec for it."""
-    coded_rate, kbps = samplerate, codec_options.get("bitrate")
-    if band is not None:
-        lowest = limits.LOWEST_NARROWED_RATE // 2
-        coded_rate = min(2 * whole_number("band", band, lowest, 1 << 30), samplerate)
-    # A bitrate that the whole band can take stands in for the real one, which needs the band.
-    some_kbps = DEFAULT_AVERAGE * coded_rate * channels / 1000
-    stand_in = codec_options | ({} if kbps is None else {"bitrate": some_kbps})
-    settings = resolve(coded_rate, channels, **stand_in)
-    if settings.scheme.bits:
-        return coded_rate, settings
+def _fewest_channels(kbps: Any, widest_rate: int) -> int:
+    """Until the channels are known, a high bitrate may be meant for many."""
+    if not (is_number(kbps) and 0 < kbps < math.inf):
+        return 1
+    return min(math.ceil(1000 * kbps / (HIGHEST_AVERAGE * widest_rate)), limits.MOST_CHANNELS)
+
+
+def _checked_kbps(kbps: float | None, samplerate: int, widest_rate: int, channels: int) -> float:
+    kbps_per_bit = widest_rate * channels / 1000
     if kbps is None:
-        kbps = min(some_kbps, band_choice.HIGHEST_DEFAULT_KBPS * channels)
-    lowest_kbps = band_choice.lowest_kbps(samplerate, channels)
-    kbps = checked_bitrate(kbps, lowest_kbps, HIGHEST_AVERAGE * coded_rate * channels / 1000)
-    if band is None:
-        coded_rate = band_choice.coded_rate(samplerate, channels, kbps, settings.for_listening)
-    return coded_rate, replace(settings, bits_per_sample=1000 * kbps / (coded_rate * channels))
+        kbps = min(DEFAULT_AVERAGE * kbps_per_bit, band_choice.HIGHEST_DEFAULT_KBPS * channels)
+    lowest = band_choice.lowest_kbps(samplerate, channels)
+    unit = "kbit/s for this sample rate and channel count"
+    return number("bitrate", kbps, lowest, HIGHEST_AVERAGE * kbps_per_bit, unit)
 
 
-def _enhances(options: StreamOptions, settings: Settings, header: Header) -> bool:
+def _framing(key_interval: float, coded_rate: int, channels: int) -> tuple[int, int]:
+    """The samples of a frame, which is at most a second long, and the frames to each key frame."""
+    key_samples = seconds_as_samples("key_interval", key_interval, coded_rate)
+    longest = limits.longest_frame(coded_rate, channels)
+    if not key_interval:
+        return longest, 0
+    frames_per_key = max(-(-key_samples // longest), 1)
+    return max(key_samples // frames_per_key, limits.SHORTEST_FRAME_SAMPLES), frames_per_key
+
+
+def _enhances(asked: bool | None, codec: Codec, header: Header, bits_per_sample: float) -> bool:
     possible = enhancer.supports(header.coded_rate)
-    if (asked := options.get("enhance")) is not None:
+    if asked is not None:
         if flag("enhance", asked) and not possible:
             raise OptionError(f"the enhancer does not work at {header.coded_rate} Hz")
         return bool(asked)
     key_s = header.frames_per_key * header.frame_samples / header.coded_rate
     return (
         possible
-        and settings.for_listening
+        and codec.for_listening
         and header.quantizer == "learned"
-        and settings.bits_per_sample <= MOST_ENHANCED_BITS
+        and bits_per_sample <= MOST_ENHANCED_BITS
         and not 0 < key_s < SHORTEST_ENHANCED_KEY_S
     )
 
@@ -153,15 +147,27 @@ def _payload_bits(header: Header, bits_per_sample: float) -> float:
     return payload
 
 
-def stream_settings(samplerate: int, channels: int, options: StreamOptions) -> StreamSettings:
-    """Check `options` and fill in the defaults. Raises OptionError."""
+def stream_settings(
+    samplerate: int, channels: int | None, options: StreamOptions
+) -> StreamSettings:
+    """Check `options` and fill in the defaults. `channels` may be unknown. Raises OptionError."""
     refuse_unknown(options, StreamOptions.__annotations__)
-    codec_options = {name: options.get(name) for name in options if name in Options.__annotations__}
-    if lossless := lossless_source(options):
-        coded_rate, codec = samplerate, _lossless(samplerate, options, codec_options)
-    else:
-        coded_rate, codec = _lossy(samplerate, channels, options.get("band"), codec_options)
+    samplerate = whole_number("samplerate", samplerate, 1, limits.HIGHEST_SAMPLERATE)
+    lossless = _lossless_source(options)
+    codec = choose_codec(options, lossless=bool(lossless))
     predictor, rate = codec.scheme.predictor, codec.scheme.rate
+    coded_rate, band, kbps = samplerate, options.get("band"), options.get("bitrate")
+    if band is not None and not lossless:
+        lowest = limits.LOWEST_NARROWED_RATE // 2
+        coded_rate = min(2 * whole_number("band", band, lowest, 1 << 30), samplerate)
+    channels = _fewest_channels(kbps, coded_rate) if channels is None else channels
+    channels = whole_number("the number of channels", channels, 1, limits.MOST_CHANNELS)
+    average = float(codec.scheme.bits or 0)
+    if isinstance(rate, VariableRate):
+        kbps = _checked_kbps(kbps, samplerate, coded_rate, channels)
+        if band is None:
+            coded_rate = band_choice.coded_rate(samplerate, channels, kbps, codec.for_listening)
+        average = 1000 * kbps / (coded_rate * channels)
     if len(str(predictor)) > limits.LONGEST_PREDICTOR or not str(predictor).isascii():
         raise OptionError(
             "a predictor's name and options must be at most "
@@ -169,18 +175,17 @@ def stream_settings(samplerate: int, channels: int, options: StreamOptions) -> S
         )
     if (dtx := flag("dtx", options.get("dtx", False))) and coded_rate < 8000:
         raise OptionError("dtx needs a sample rate of 8000 Hz or more")
-    key_interval = options.get("key_interval", 1.0)
-    key_samples = seconds_as_samples("key_interval", key_interval, coded_rate)
-    frames = schedule(max(key_samples, int(key_interval > 0)), coded_rate, channels)
+    framing = _framing(options.get("key_interval", 1.0), coded_rate, channels)
     tags = _checked_tags(options.get("tags") or {})
     header = Header(
-        samplerate, channels, frames.frame_samples, frames.frames_per_key,
+        samplerate, channels, *framing,
         rate.quantizer, codec.scheme.bits, str(predictor), predictor.weights_hash(),
         law=rate.law if isinstance(rate, VariableRate) else FIRST_LAW,
         narrowed_rate=coded_rate if coded_rate < samplerate else None,
         has_layouts=dtx or (channels > 1 and not codec.scheme.bits),
         lossless=lossless, tag_bytes=len(pack_tags(tags)), tags=tags,
     )  # fmt: skip
-    header = replace(header, enhance=_enhances(options, codec, header))
-    payload = _payload_bits(header, codec.bits_per_sample) if isinstance(rate, VariableRate) else 0
-    return StreamSettings(header, codec, frames, payload, options.get("bitrate") is not None, dtx)
+    header = replace(header, enhance=_enhances(options.get("enhance"), codec, header, average))
+    payload = _payload_bits(header, average) if isinstance(rate, VariableRate) else 0
+    shares_bits = options.get("bitrate") is not None
+    return StreamSettings(header, codec, codec.strategy(average), payload, shares_bits, dtx)

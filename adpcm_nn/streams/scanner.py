@@ -25,13 +25,17 @@ MOST_VANISHED_SAMPLES = 1 << 23
 # False starts are checksummed in vain. This bounds that work, as a multiple of the input.
 MOST_WASTE = 64
 
-_FIRST_BYTES = re.compile(b"[" + SYNC[:1] + MAGIC[:1] + b"]")
+# Each search for a flipped bit reads a header hundreds of times.
+MOST_FAILED_REPAIRS = 32
+
+#: A frame, or a header with one of its first bytes wrong at most.
+_STARTS = re.compile(b"[" + SYNC[:1] + MAGIC[:1] + b"]|." + MAGIC[1:], re.DOTALL)
 
 
-def _repaired(data: bytes | bytearray) -> tuple[Header, int] | None:
-    """The header and its length, if flipping one bit makes it sound. Without it all is lost."""
-    trial = bytearray(data[:LONGEST_HEADER])
-    for place in range(len(trial)):
+def _repaired(data: bytes | bytearray, examined: int) -> tuple[Header, int] | None:
+    """The header and its length, if flipping a bit in the bytes `examined` makes it sound."""
+    trial = bytearray(data)
+    for place in range(min(examined, len(trial))):
         for bit in range(8):
             trial[place] ^= 1 << bit
             with contextlib.suppress(FormatError, NeedMore):
@@ -57,7 +61,7 @@ class Scanner:
         self._buffer = bytearray()
         self._stream: Header | None = None
         self._stopped = False
-        self._position = self._skipped = self._wasted = 0
+        self._position = self._skipped = self._wasted = self._failed_repairs = 0
         self._earlier_length = self._coded_length = 0
         self._credible_samples = MOST_VANISHED_SAMPLES
 
@@ -89,10 +93,29 @@ class Scanner:
         if fault not in self.faults[-8:]:
             self.faults.append(fault)
 
-    def _first_header(self, final: bool) -> Header:
-        reader = FieldReader(self._buffer)
+    def _read_header(self, reader: FieldReader, final: bool) -> tuple[Header, str | None]:
+        """The header at the reader's position, and any fault in it. Without it a stream is lost."""
+        start = reader.position
         try:
-            return self._open(read_header(reader), reader, final)
+            return read_header(reader), None
+        except (DamagedHeader, NeedMore) as error:
+            data = self._buffer[start : start + LONGEST_HEADER]
+            if len(data) >= len(MAGIC) and not resembles_magic(data):
+                raise
+            if not final and len(data) < LONGEST_HEADER:
+                raise NeedMore from None
+            examined = len(data) if isinstance(error, NeedMore) else reader.position - start
+            hopeful = self._failed_repairs < MOST_FAILED_REPAIRS
+            if not (repaired := hopeful and _repaired(data, max(examined, len(MAGIC)))):
+                self._failed_repairs += 1
+                raise
+        reader.position = start + repaired[1]
+        return repaired[0], "a flipped bit in the header was repaired"
+
+    def _first_header(self, final: bool) -> Header:
+        try:
+            reader = FieldReader(self._buffer)
+            return self._open(*self._read_header(reader, final), reader, final)
         except NeedMore:
             if not final:
                 raise
@@ -101,24 +124,21 @@ class Scanner:
             )
         except DamagedHeader as error:
             problem = error
-        start = self._buffer[: len(MAGIC)]
-        if len(start) == len(MAGIC) and not (resembles_magic(start) or start[0] == MAGIC[0]):
-            raise problem
-        if not final and len(self._buffer) < 2 * LONGEST_HEADER:
-            raise NeedMore
-        if repaired := _repaired(self._buffer):
-            self._note("a flipped bit in the header was repaired")
-            return self._open(repaired[0], FieldReader(self._buffer, repaired[1]), final)
         # A recorder may have stopped within its header, and then started again.
-        if (restart := self._buffer.find(MAGIC, 1, LONGEST_HEADER)) > 0:
-            reader = FieldReader(self._buffer, restart)
-            with contextlib.suppress(FormatError, NeedMore):
-                header = read_header(reader)
-                self._note("the stream starts with the remains of another")
-                return self._open(header, reader, final)
+        if self._buffer.startswith(MAGIC[:1]):
+            if not final and len(self._buffer) < 2 * LONGEST_HEADER:
+                raise NeedMore
+            if (restart := self._buffer.find(MAGIC, 1, LONGEST_HEADER)) > 0:
+                reader = FieldReader(self._buffer, restart)
+                try:
+                    header, _ = self._read_header(reader, final=True)
+                except (FormatError, NeedMore):
+                    raise problem from None
+                fault = "the stream starts with the remains of another"
+                return self._open(header, fault, reader, final)
         raise problem
 
-    def _open(self, header: Header, reader: FieldReader, final: bool) -> Header:
+    def _open(self, header: Header, fault: str | None, reader: FieldReader, final: bool) -> Header:
         """Go on with the stream whose tags are at the reader's position."""
         tags_start = reader.position
         try:
@@ -130,6 +150,8 @@ class Scanner:
             self._wasted += reader.position - tags_start
             reader.position = tags_start
             self._note("the tags are damaged")
+        if fault:
+            self._note(fault)
         self.header, self._stream = self.header or header, header
         self._position, self._skipped = reader.position, 0
         self._earlier_length, self._coded_length = self.length, 0
@@ -142,7 +164,7 @@ class Scanner:
         assert self._stream is not None
         reader = FieldReader(self._buffer, self._position)
         try:
-            if self._buffer[self._position] == MAGIC[0]:
+            if self._buffer[self._position] != SYNC[0]:
                 yield from self._further_stream(self._stream, reader, final)
                 return
             if not self.ended and self._follows(record := read_frame(self._stream, reader)):
@@ -161,7 +183,7 @@ class Scanner:
     ) -> Iterator[Header | End]:
         seconds = f"{self.length / last.samplerate:.2f} s"
         try:
-            header = read_header(reader)
+            header, fault = self._read_header(reader, final)
         except DamagedHeader:
             raise
         except FormatError as error:
@@ -176,7 +198,7 @@ class Scanner:
             return
         cut, stray = not self.ended, self._skipped
         end = self.end_so_far()
-        header = self._open(header, reader, final)
+        header = self._open(header, fault, reader, final)
         if cut:
             self._note(f"a stream is cut short at {seconds}, where another begins")
             yield end
@@ -218,7 +240,8 @@ class Scanner:
         self._wasted += examined
         if self._wasted > MOST_WASTE * self.bytes_read:
             raise FormatError("the stream is too damaged to search for frames")
-        found = _FIRST_BYTES.search(self._buffer, self._position + 1)
-        place = found.start() if found else len(self._buffer)
+        found = _STARTS.search(self._buffer, self._position + 1)
+        # The last few bytes may be the start of a header whose rest has yet to come.
+        place = found.start() if found else max(len(self._buffer) - len(MAGIC), self._position + 1)
         self._skipped += place - self._position
         self._position = place

@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from adpcm_nn.codecs.adpcm import trace as hook
 from adpcm_nn.codecs.adpcm.channel import ChannelDecoder
+from adpcm_nn.codecs.adpcm.rules.alphabets import as_linear
 from adpcm_nn.codecs.container.frames import Frame
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.playback.channels import assemble, coded_mask
-from adpcm_nn.streams.encoder import Encoder
-from adpcm_nn.streams.frame_encoder import Encoded
+from adpcm_nn.playback.pauses import frame_audio
+from adpcm_nn.streams.encoder import whole_signal
+from adpcm_nn.streams.frame_encoder import FrameEncoder
 from adpcm_nn.streams.options import StreamOptions
-from adpcm_nn.streams.output import converted
+from adpcm_nn.streams.runs import thread_count
 
 Series = NDArray[np.float64]
 
@@ -43,27 +44,13 @@ class Trace:
     reconstructed: Pcm
 
 
-class _TracingEncoder(Encoder):
-    """Keeps the frames, with what went into them."""
-
-    def _begin(self, channels: int) -> None:
-        super()._begin(channels)
-        self.scheme = self._settings.codec.scheme
-        self.kept: list[Encoded] = []
-
-    def _encode_frames(self, samples: Pcm, final: bool) -> list[Encoded]:
-        frames = list(super()._encode_frames(samples, final))
-        self.kept += frames
-        return frames
-
-
 def _track_log(decoder: ChannelDecoder, frame: Frame, channel: int, coded: Pcm) -> Series:
     """The decoder's log of one channel of a frame, with the residual in one more column."""
     level, layout, payload = frame.tracks[channel]
     decoder.decode(payload, len(coded), level)
     rows = np.zeros((frame.length, hook.COLUMNS + 1))
     residual = coded - decoder.log[:, hook.PREDICTION].astype(np.float64)
-    rows[coded_mask(layout, frame.length)] = np.column_stack([decoder.log, residual])
+    rows[layout.coded_mask(frame.length)] = np.column_stack([decoder.log, residual])
     # A payload ends on a whole byte, and leaves out any zeros at its end.
     spent, size = rows[:, hook.BITS].sum(), 8 * len(payload)
     if spent > size:
@@ -73,28 +60,36 @@ def _track_log(decoder: ChannelDecoder, frame: Frame, channel: int, coded: Pcm) 
     return rows
 
 
-def trace(pcm: ArrayLike, samplerate: int, **options: Unpack[StreamOptions]) -> Trace:
+def trace(
+    pcm: ArrayLike,
+    samplerate: int,
+    *,
+    channels: int | None = None,
+    threads: int | None = None,
+    **options: Unpack[StreamOptions],
+) -> Trace:
     """Encode `pcm` as `encode` would with these options, and return what the loop saw and did."""
-    encoder = _TracingEncoder(samplerate, **options)
-    data = encoder.encode(pcm) + encoder.flush()
-    header, channels = encoder.header, range(encoder.header.channels)
-    decoders = [ChannelDecoder(encoder.scheme, header.coded_rate, traced=True) for _ in channels]
+    samples, settings = whole_signal(pcm, samplerate, channels, options)
+    header, scheme = settings.header, settings.codec.scheme
+    encoder = FrameEncoder(settings, thread_count(threads))
+    encoded = list(encoder.encode(samples, final=True))
+    decoders = [ChannelDecoder(scheme, header.coded_rate, traced=True) for _ in samples.T]
     logs = [np.zeros((0, header.channels, hook.COLUMNS + 1))]
     audio = [np.zeros((0, header.channels), np.int16)]
-    for frame, drafts, exact in encoder.kept:
-        tracks = [_track_log(decoders[n], frame, n, drafts[n].samples) for n in channels]
+    for frame, plans, exact in encoded:
+        tracks = [_track_log(decoders[n], frame, n, plan.samples) for n, plan in enumerate(plans)]
         logs.append(np.stack(tracks, axis=1))
-        audio.append(assemble(frame, exact))
+        audio.append(frame_audio(frame, exact))
     shown: Any = 0 if header.channels == 1 else slice(None)
     columns = np.moveaxis(np.concatenate(logs)[:, shown], -1, 0).copy()
     return Trace(
         samplerate=header.coded_rate,
-        data=data,
+        data=encoder.pack(encoded, final=True),
         prediction=columns[hook.PREDICTION],
         residual=columns[hook.COLUMNS],
         scale=columns[hook.SCALE],
         step=columns[hook.STEP],
         code=columns[hook.CODE].astype(np.int64),
         bits=columns[hook.BITS],
-        reconstructed=converted(np.concatenate(audio), header)[:, shown],
+        reconstructed=as_linear(np.concatenate(audio), header.lossless)[:, shown],
     )

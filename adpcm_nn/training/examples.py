@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from adpcm_nn.codecs.adpcm.trace import Log
 from adpcm_nn.encoding.channel import LEVEL_SAMPLES, ChannelEncoder, key_level
+from adpcm_nn.encoding.options import LISTENING_LAW, choose_codec
 from adpcm_nn.encoding.rate_plan import RatePlan
-from adpcm_nn.encoding.settings import LISTENING_LAW, resolve
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import load, store
 from adpcm_nn.kernels.records import Record
@@ -51,9 +51,9 @@ def _logs(random: Generator, pcm: Pcm, samplerate: int, model: Model) -> Iterato
     """Code a clip as users would at a random rate, but for the search: a log for each frame."""
     rate = _pick(random, RATES)
     options: Any = {"bits": rate} if type(rate) is int else {"bitrate": rate * samplerate / 1000}
-    settings = resolve(samplerate, 1, effort=0, **options)
-    scheme = replace(settings.scheme, predictor=Gru(model=model))
-    encoder = ChannelEncoder(scheme, settings.strategy(), samplerate, hook=_log_example)
+    codec = choose_codec({"effort": 0} | options)
+    scheme = replace(codec.scheme, predictor=Gru(model=model))
+    encoder = ChannelEncoder(scheme, codec.strategy(rate), samplerate, hook=_log_example)
     plan = RatePlan(LISTENING_LAW, samplerate)
     columns = _HIDDEN_AT + int(model.unpack()[0]["hidden"])
     length = 1 + SEQUENCE * _pick(random, KEY_SEQUENCES)

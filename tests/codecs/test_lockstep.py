@@ -6,8 +6,8 @@ import pytest
 import adpcm_nn
 from adpcm_nn.codecs.adpcm.rules.uniform_rule import FIRST_LAW
 from adpcm_nn.encoding.channel import ChannelEncoder
+from adpcm_nn.encoding.options import choose_codec
 from adpcm_nn.encoding.rate_plan import RatePlan
-from adpcm_nn.encoding.settings import resolve
 from adpcm_nn.evaluation.measures import segsnr_db, snr_db
 from support import PREDICTORS, RATES, SPEECH, chunked, encode_and_reconstruct, round_trip
 
@@ -42,13 +42,14 @@ class TestEveryMode:
         )
 
     def test_changing_a_sample_changes_nothing_before_it(self, mode):
-        settings = resolve(8000, 1, **mode)
+        settings = choose_codec(mode)
+        strategy = settings.strategy(mode.get("bits", 2))
         cues = RatePlan(FIRST_LAW, 8000).cues(CLIP[:2000], 2)
         for place in (1, 160, 1234):
             changed = CLIP[:2000].copy()
             changed[place:] = 12345
             (first_data, first), (second_data, second) = (
-                ChannelEncoder(settings.scheme, settings.strategy(), 8000).encode(pcm, 40, cues)
+                ChannelEncoder(settings.scheme, strategy, 8000).encode(pcm, 40, cues)
                 for pcm in (CLIP[:2000], changed)
             )
             same = max(place - 16 * bool(settings.effort), 0)

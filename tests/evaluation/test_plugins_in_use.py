@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import adpcm_nn
+from adpcm_nn.class_pickling import heritage
 from adpcm_nn.predictors.base import DEFINED
-from adpcm_nn.predictors.pickling import heritage
 from support import CLIP, COMMAND, ROOT, SPEECH, encode_and_reconstruct, package
 
 PLUGIN = """

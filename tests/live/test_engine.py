@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from adpcm_nn.dsp.resampling import BlockResampler
 from adpcm_nn.evaluation.measures import snr_db
 from adpcm_nn.live import devices, session
 from adpcm_nn.live.engine import Engine
 from adpcm_nn.live.loopback import Loopback
 from adpcm_nn.live.pace import Pace
-from adpcm_nn.live.resampler import BlockResampler
 from adpcm_nn.live.switchboard import Switchboard
 from adpcm_nn.packets.links import CodecLink
 from support import SPEECH

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from adpcm_nn.dsp import all_pole
 from adpcm_nn.evaluation.measures import snr_db
-from adpcm_nn.playback import all_pole
 from adpcm_nn.playback.concealment import Concealer
 from support import SPEECH
 

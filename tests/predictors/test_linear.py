@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from adpcm_nn.evaluation.gain import OpenLoop
-from adpcm_nn.predictors.registry import parse_predictor
+from adpcm_nn.plugins import parse_predictor
 from support import SPEECH
 
 SIGNAL = SPEECH[4000:5000]

@@ -5,7 +5,7 @@ import pytest
 
 from adpcm_nn import OptionError
 from adpcm_nn.evaluation.gain import OpenLoop
-from adpcm_nn.predictors.registry import parse_predictor
+from adpcm_nn.plugins import parse_predictor
 from predictors import paper_models as models
 from support import SPEECH
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import pytest
 
 from adpcm_nn import OptionError, Predictor
-from adpcm_nn.predictors.registry import parse_predictor
+from adpcm_nn.plugins import parse_predictor
 from support import PREDICTORS
 
 

@@ -10,8 +10,8 @@ import pytest
 
 import adpcm_nn
 from adpcm_nn.evaluation.measures import snr_db
-from adpcm_nn.predictors.registry import parse_predictor
-from adpcm_nn.streams.workers import thread_count
+from adpcm_nn.plugins import parse_predictor
+from adpcm_nn.streams.runs import thread_count
 from support import SPEECH, chunked, encode_and_reconstruct, round_trip
 
 LONG = np.resize(np.append(SPEECH, SPEECH // 9), 12 * 8000)

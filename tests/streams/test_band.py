@@ -52,7 +52,6 @@ def test_chunks_threads_and_seeks_change_no_sample(key_interval):
     for chunk in chunked(pcm, 1, 30_000):
         pieces.append(encoder.encode(chunk))
         assert np.array_equal(exact.decode(pieces[-1]), encoder.reconstructed[:, 0])
-        assert encoder.coded.shape == encoder.reconstructed.shape
     assert b"".join(pieces) + encoder.flush() == data
 
     whole, decoder = adpcm_nn.decode(data, threads=1)[0], adpcm_nn.Decoder(threads=3)

@@ -11,9 +11,12 @@ from adpcm_nn.codecs.adpcm.rates.fixed import FixedRate
 from adpcm_nn.codecs.adpcm.rates.lossless import LosslessRate
 from adpcm_nn.codecs.adpcm.rates.variable import VariableRate
 from adpcm_nn.codecs.adpcm.rules.uniform_rule import FIRST_LAW, StepLaw
-from adpcm_nn.codecs.adpcm.scheme import QUANTIZERS
+from adpcm_nn.codecs.adpcm.scheme import QUANTIZERS, Scheme
 from adpcm_nn.codecs.bitstream.fields import FieldReader, NeedMore, number, sized
-from adpcm_nn.errors import FormatError
+from adpcm_nn.errors import FormatError, OptionError
+from adpcm_nn.option_checks import ModelPath
+from adpcm_nn.predictors.base import Predictor
+from adpcm_nn.predictors.registry import FindPlugin, named_predictor
 
 MAGIC = b"ADNN"
 NEWEST_VERSION = 2
@@ -90,6 +93,29 @@ class Header:
         if self.bits:
             return FixedRate(self.quantizer, self.bits)
         return VariableRate(self.quantizer, self.law)
+
+    def scheme(self, find_plugin: FindPlugin, model: ModelPath | Predictor | None) -> Scheme:
+        """What decodes the stream. `model` is used only if it was not made with our weights."""
+        wanted = self.weights_hash
+        try:
+            if isinstance(model, Predictor) and str(model) == self.predictor:
+                predictor = model
+            else:
+                predictor = named_predictor(self.predictor, find_plugin)
+            predictor = predictor.with_shipped_weights(wanted)
+            if predictor.weights_hash() != wanted and not isinstance(model, Predictor | None):
+                predictor = predictor.with_model(model)
+            scheme = Scheme(predictor, self.rate)
+        except OptionError as error:
+            raise FormatError(f"cannot decode this stream: {error}") from None
+        if predictor.weights_hash() != wanted:
+            remedy = (
+                f"{model} is model {predictor.weights_hash().hex()}"
+                if model
+                else "give its weights file as the model (--model)"
+            )
+            raise FormatError(f"this stream needs the unknown model {wanted.hex()}: {remedy}")
+        return scheme
 
     def output_length(self, coded_length: int) -> int:
         return coded_length * self.samplerate // self.coded_rate

@@ -8,14 +8,15 @@ import math
 
 import numpy as np
 
+from adpcm_nn.dsp.all_pole import Floats
+from adpcm_nn.dsp.recent import Recent, copy_of
 from adpcm_nn.kernels.arithmetic import clamp
+from adpcm_nn.kernels.compiler import entry_point
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.playback.all_pole import Floats, entry_point
 from adpcm_nn.playback.concealment.bands import HOP_MS, Singles, bands_at
 from adpcm_nn.playback.concealment.features import STRETCHES_MS, survey
 from adpcm_nn.playback.concealment.guesses import SIDE_MS, Gap, study
 from adpcm_nn.playback.concealment.mixer import mix
-from adpcm_nn.playback.recent import Recent, copy_of
 
 # From one side, the sound is carried on for a while, and then fades out before it starts to buzz.
 HOLD_MS, FADE_MS = 60, 40
@@ -26,6 +27,8 @@ CROSS_FADE_MS = 3
 LONGEST_BRIDGE_MS = 60
 #: A constant offset is measured over this long, and kept out of the guesses.
 OFFSET_MS = 100
+#: Slower audio is taken to be at this rate, since each of the spans here needs a sample or more.
+LOWEST_SAMPLERATE = 1000
 
 _NOTHING = np.zeros(0, np.int16)
 
@@ -76,8 +79,8 @@ class Concealer:
     """
 
     def __init__(self, samplerate: int, *, realtime: bool = False) -> None:
-        self._samplerate = samplerate
-        self._per_ms = samplerate / 1000
+        self._samplerate = max(samplerate, LOWEST_SAMPLERATE)
+        self._per_ms = self._samplerate / 1000
         self._history = Recent(self._samples(max(STRETCHES_MS)))
         self._gaps = 0
         # In a gap seen from one side: the audio before it, the sound carried on from there so

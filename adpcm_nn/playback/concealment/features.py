@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adpcm_nn.kernels.compiler import kernel
-from adpcm_nn.playback.all_pole import add_scaled, dot, entry_point
+from adpcm_nn.dsp.all_pole import add_scaled, dot
+from adpcm_nn.kernels.compiler import entry_point, kernel
 from adpcm_nn.playback.concealment.bands import (
     BANDS,
     HOP_MS,

@@ -1,12 +1,13 @@
 """Guesses at the audio in a gap, each by a classic method. The mixer decides what to believe."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from adpcm_nn.playback import all_pole
-from adpcm_nn.playback.all_pole import Floats, entry_point
+from adpcm_nn.dsp import all_pole
+from adpcm_nn.dsp.all_pole import Floats
+from adpcm_nn.dsp.pitch import best_period, search_stride
+from adpcm_nn.kernels.compiler import entry_point
 
 #: The guesses: the last pitch period repeated, what a long all-pole model expects, the next pitch
 #: period repeated backward, and a rough copy of the real audio.
@@ -36,28 +37,6 @@ class Gap(NamedTuple):
     has_rough: bool
 
 
-def _pitch(signal: Floats, per_ms: float) -> tuple[int, float]:
-    stride = max(int(per_ms) // 16, 1)  # Keeps the search small at high sample rates.
-    newest = len(signal) - 1
-    length = int(MATCH_MS * per_ms / stride)
-    best_lag, best_match = 1, -1.0
-    shortest = int(SHORTEST_PERIOD_MS * per_ms / stride)
-    for lag in range(stride * shortest, int(LONGEST_PERIOD_MS * per_ms) + 1, stride):
-        product = 0.0
-        energy = earlier_energy = 1.0
-        for back in range(0, stride * length, stride):
-            sample = signal[np.uintp(newest - back)]
-            earlier = signal[np.uintp(newest - back - lag)]
-            product += sample * earlier
-            energy += sample * sample
-            earlier_energy += earlier * earlier
-        match = product / math.sqrt(energy * earlier_energy)
-        if match > best_match:
-            best_lag = lag
-            best_match = match
-    return best_lag, best_match
-
-
 def _loop_residual(polynomial: Floats, side: Floats, period: Floats, guess: Floats) -> None:
     period.fill(0.0)
     all_pole.add_residual(polynomial, side, period)
@@ -71,7 +50,8 @@ def _repeat(side: Floats, known: int, per_ms: float, guess: Floats) -> tuple[flo
     Only its last `known` samples are real, and the rest are zeros. Returns its pitch.
     """
     polynomial = all_pole.fit(side[-min(int(ENVELOPE_MS * per_ms), known) :], ENVELOPE_ORDER)
-    lag, match = entry_point(_pitch)(side, per_ms)
+    spans = (int(ms * per_ms) for ms in (MATCH_MS, SHORTEST_PERIOD_MS, LONGEST_PERIOD_MS))
+    lag, match = entry_point(best_period)(side, True, *spans, search_stride(1000 * per_ms))
     entry_point(_loop_residual)(polynomial, side, np.empty(lag), guess)
     entry_point(all_pole.carry_on)(polynomial, side, guess)
     return lag / per_ms, match

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adpcm_nn.playback.all_pole import Floats, entry_point
+from adpcm_nn.dsp.all_pole import Floats
+from adpcm_nn.kernels.compiler import entry_point
 from adpcm_nn.playback.concealment.bands import BANDS, Bands, Singles, add_product
 from adpcm_nn.playback.concealment.features import SOURCES, Features
 from adpcm_nn.playback.concealment.guesses import GUESSES, MODELLED, Gap

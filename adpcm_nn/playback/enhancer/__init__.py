@@ -94,6 +94,10 @@ class Enhancer:
             self._constants = _constants(samplerate, weights)
             self._loop = _loop(self._constants.dtype, realtime)
 
+    def restart(self) -> None:
+        """Forget all that came before."""
+        self._state = blank_records(_state_layout())
+
     def enhance(self, pcm: Pcm, step: NDArray[np.float32], scale: NDArray[np.float32]) -> Pcm:
         """`pcm` enhanced, given the quantizer's step and the predicted scale at each sample.
 

@@ -10,6 +10,7 @@ Its point k is bin 2k, and in its upper half the conjugate of bin N - 1 - 2k.
 
 import numpy as np
 
+from adpcm_nn.dsp import fourier
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import load, store
 from adpcm_nn.kernels.records import Fields, Record
@@ -18,18 +19,19 @@ from adpcm_nn.playback.enhancer.frame import LONGEST_WINDOW
 SIGNALS = 8
 MOST_BINS = LONGEST_WINDOW // 2
 
+_transform = fourier.transform_of(load, store)
+
 
 def fourier_tables(length: int) -> Fields:
     """The tables for windows of `length`, padded so that one compiled loop serves every length."""
     bins = np.arange(length // 2)
-    bits = len(bins).bit_length() - 1
-    reversed_bits = np.array([int(f"{number:0{bits}b}"[::-1], 2) for number in bins])
+    cosines, sines = fourier.turns(len(bins))
     points = np.where(bins % 2, length - 1 - bins, bins) // 2
     tables: Fields = {
-        "cosines": np.cos(np.pi * np.arange(length) / length).astype(np.float32),
-        "sines": np.sin(np.pi * np.arange(length) / length).astype(np.float32),
+        "cosines": cosines.astype(np.float32),
+        "sines": sines.astype(np.float32),
         "point_of_bin": points.astype(np.uint16),
-        "place_of_point": reversed_bits.astype(np.uint16),
+        "place_of_point": fourier.places(len(bins)).astype(np.uint16),
     }
     return {name: np.resize(table, LONGEST_WINDOW) for name, table in tables.items()}
 
@@ -41,25 +43,5 @@ def complex_rows() -> Fields:
 
 @kernel
 def transform(tables: Record, rows: Record, points: int) -> None:
-    """The radix-2 FFT of `points` rows, in place. It leaves each point at `place_of_point`."""
-    half = points // 2
-    while half:
-        turn = 2 * points // half
-        for offset in range(half):
-            cosine = tables.cosines[offset * turn]
-            sine = tables.sines[offset * turn]
-            low = offset
-            while low < points:
-                high = low + half
-                low_real = load(rows.real, low)
-                low_imaginary = load(rows.imaginary, low)
-                high_real = load(rows.real, high)
-                high_imaginary = load(rows.imaginary, high)
-                store(rows.real, low, low_real + high_real)
-                store(rows.imaginary, low, low_imaginary + high_imaginary)
-                real = low_real - high_real
-                imaginary = low_imaginary - high_imaginary
-                store(rows.real, high, real * cosine + imaginary * sine)
-                store(rows.imaginary, high, imaginary * cosine - real * sine)
-                low = high + half
-        half //= 2
+    """The FFT of `points` rows, in place. It leaves each point at `place_of_point`."""
+    _transform(tables.cosines, tables.sines, rows.real, rows.imaginary, points)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adpcm_nn.kernels.arithmetic import within
+from adpcm_nn.kernels.arithmetic import tanh_lanes, within
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import convert, pair_products, store, window
 from adpcm_nn.kernels.records import Fields, Record
@@ -122,24 +122,15 @@ def remember(weights: Record, state: Record) -> None:
         store(state.recurred, at, _layer(state.fixed_hidden[:], weights.recurrent[row], bias))
     for at in range(0, 2 * HIDDEN, WIDTH):
         sums = window(state.driven, at, WIDTH) + window(state.recurred, at, WIDTH)
-        store(state.driven, at, 0.5 + 0.5 * _tanh(0.5 * sums))
+        store(state.driven, at, 0.5 + 0.5 * tanh_lanes(0.5 * sums))
     for at in range(0, HIDDEN, WIDTH):
         reset = window(state.driven, at, WIDTH)
         keep = window(state.driven, HIDDEN + at, WIDTH)
         recurred = reset * window(state.recurred, 2 * HIDDEN + at, WIDTH)
-        proposal = _tanh(window(state.driven, 2 * HIDDEN + at, WIDTH) + recurred)
+        proposal = tanh_lanes(window(state.driven, 2 * HIDDEN + at, WIDTH) + recurred)
         hidden = proposal + keep * (window(state.hidden, at, WIDTH) - proposal)
         store(state.hidden, at, hidden)
         fix(state.fixed_hidden[:], at, hidden)
-
-
-@kernel
-def _tanh(lanes: Any) -> Any:
-    """`arithmetic.tanh` for vectors."""
-    lanes = within(lanes, -4.9, 4.9)
-    square = lanes * lanes
-    above = lanes * (135135.0 + square * (17325.0 + square * (378.0 + square)))
-    return above / (135135.0 + square * (62370.0 + square * (3150.0 + square * 28.0)))
 
 
 @kernel

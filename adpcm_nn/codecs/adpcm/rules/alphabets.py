@@ -7,6 +7,7 @@ for the negative zero of mu-law.
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adpcm_nn.codecs.g711 import law_tables
 from adpcm_nn.kernels.compiler import kernel
@@ -17,7 +18,7 @@ ALPHABET_BITS = 4
 FIRST_LISTED = 9
 LAST_ALPHABET = 11
 NEGATIVE_ZERO = -1
-MU_LAW_NEGATIVE_ZERO = 0x7F
+MU_LAW_NEGATIVE_ZERO = np.uint8(0x7F)
 
 
 @cache
@@ -25,6 +26,25 @@ def listed() -> list[Pcm]:
     """The values, rising, of mu-law, of mu-law with both its zeros, and of A-law."""
     mu_law, a_law = (np.unique(law_tables(law).expand) for law in ("mu", "a"))
     return [mu_law, np.union1d(mu_law, np.array([NEGATIVE_ZERO], np.int16)), a_law]
+
+
+def from_octets(octets: NDArray[np.uint8], law: str) -> Pcm:
+    """The values that stand for G.711's octets."""
+    values = law_tables(law).expand.copy()
+    if law == "mu":
+        values[MU_LAW_NEGATIVE_ZERO] = NEGATIVE_ZERO
+    return values[octets]
+
+
+def as_octets(values: Pcm, law: str) -> NDArray[np.uint8]:
+    """The reverse of `from_octets`."""
+    octets = law_tables(law).compress[values >> 2]
+    return np.where((values == NEGATIVE_ZERO) & (law == "mu"), MU_LAW_NEGATIVE_ZERO, octets)
+
+
+def as_linear(values: Pcm, source: str | None) -> Pcm:
+    """The samples that a stream's values stand for, given what a lossless one was made from."""
+    return values * (values != NEGATIVE_ZERO) if source == "mu" else values
 
 
 def tables() -> Fields:

@@ -4,25 +4,17 @@ The work is compiled, and not left to numpy, because numpy lets go of the GIL, a
 may then wait milliseconds to get it back. Entry points are small, since nesting compiles slowly.
 """
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adpcm_nn.kernels.compiler import compiled, kernel
+from adpcm_nn.kernels.compiler import entry_point, kernel
 
 Floats = NDArray[np.float64]
 
 #: The rows of scratch space that `burg` needs, each as long as the signal and the polynomial.
-FIT_ROWS = 3
-
-
-@cache
-def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, compiled at its first call. It is brief, so it keeps the GIL."""
-    return compiled(function, nogil=False)
+RESIDUAL, BACKWARD, REFLECTIONS = range(FIT_ROWS := 3)
 
 
 @kernel
@@ -57,9 +49,11 @@ def _raise_order(polynomial: Floats, order: int, reflection: float) -> None:
 def burg(signal: Floats, polynomial: Floats, work: Floats) -> None:
     """Burg's method: the stable A(z), with its leading 1, that best predicts `signal` both ways.
 
-    It leaves the residual in the first row of `work`, and the reflection coefficients in the third.
+    It leaves the residual and the reflection coefficients in their rows of `work`.
     """
-    forward, backward, reflections = work[0][: len(signal)], work[1], work[2]
+    forward = work[RESIDUAL][: len(signal)]
+    backward = work[BACKWARD]
+    reflections = work[REFLECTIONS]
     for index in range(len(signal)):
         forward[index] = backward[index] = signal[index]
     reflections[: len(polynomial)].fill(0.0)

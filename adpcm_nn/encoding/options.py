@@ -1,10 +1,15 @@
-"""The options that every encoder takes, checked and turned into a scheme and a strategy."""
+"""The options that every encoder takes, checked and turned into a codec.
 
-from collections.abc import Collection, Mapping
+The codec is chosen first. What a bitrate may be depends on what carries it, so streams and packets
+each check theirs afterwards.
+"""
+
 from dataclasses import dataclass
-from typing import TypedDict, Unpack
+from typing import TypedDict
 
+from adpcm_nn.codecs.adpcm.rates.base import Rate
 from adpcm_nn.codecs.adpcm.rates.fixed import FixedRate
+from adpcm_nn.codecs.adpcm.rates.lossless import LosslessRate
 from adpcm_nn.codecs.adpcm.rates.variable import VariableRate
 from adpcm_nn.codecs.adpcm.rules.uniform_rule import FIRST_LAW, StepLaw
 from adpcm_nn.codecs.adpcm.scheme import Scheme
@@ -12,9 +17,9 @@ from adpcm_nn.encoding.rate_control import RateControl
 from adpcm_nn.encoding.shaping import NoiseShaper
 from adpcm_nn.encoding.strategy import Control, Search, Strategy
 from adpcm_nn.errors import OptionError
-from adpcm_nn.option_checks import ModelPath, flag, is_number, model_path, whole_number
+from adpcm_nn.option_checks import ModelPath, flag, model_path, whole_number
+from adpcm_nn.plugins import parse_predictor
 from adpcm_nn.predictors.base import Predictor
-from adpcm_nn.predictors.registry import parse_predictor
 
 #: The bits a sample that a variable rate can aim at, and what `gru` aims at by default.
 LOWEST_AVERAGE, HIGHEST_AVERAGE, DEFAULT_AVERAGE = 1, 6, 2
@@ -72,11 +77,10 @@ class Options(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Settings:
-    """Checked options for one sample rate and channel count."""
+class Codec:
+    """A scheme, and how its encoder goes about it."""
 
     scheme: Scheme
-    bits_per_sample: float
     effort: int
     shaping: bool
 
@@ -85,11 +89,11 @@ class Settings:
         """Whether all is tuned for the sound. Otherwise the codec stays plain, to be measured."""
         return self.shaping and self.scheme.predictor.for_listening
 
-    def strategy(self) -> Strategy:
+    def strategy(self, bits_per_sample: float) -> Strategy:
         """The control is for streams: it needs the cues of a `RatePlan` at a variable rate."""
         variable = isinstance(self.scheme.rate, VariableRate)
         shapers = LISTENING_SHAPERS if self.for_listening and variable else GENTLE_SHAPERS
-        fitting = [shaper for most, shaper in shapers.items() if self.bits_per_sample <= most]
+        fitting = [shaper for most, shaper in shapers.items() if bits_per_sample <= most]
         shaper = fitting[0] if fitting and self.shaping else WHITE
         return Strategy(shaper, RateControl() if variable else Control(), SEARCHES[self.effort])
 
@@ -99,52 +103,31 @@ def with_model(predictor: Predictor, model: ModelPath | None) -> Predictor:
     return predictor if model is None else predictor.with_model(model_path(model))
 
 
-def refuse_unknown(options: Mapping[str, object], known: Collection[str]) -> None:
-    for name in options.keys() - known:
-        raise OptionError(f"unknown option {name!r}: the options are {', '.join(known)}")
-
-
-def checked_bitrate(bitrate: float, lowest: float, highest: float) -> float:
-    if not (is_number(bitrate) and lowest <= bitrate <= highest):
-        raise OptionError(
-            f"bitrate must be from {lowest:g} to {highest:g} kbit/s for this "
-            f"sample rate and channel count, not {bitrate!r}"
-        )
-    return float(bitrate)
-
-
-def _average_bits(bitrate: float | None, samples_per_second: int) -> float:
-    if bitrate is None:
-        return DEFAULT_AVERAGE
-    limits = (bits * samples_per_second / 1000 for bits in (LOWEST_AVERAGE, HIGHEST_AVERAGE))
-    return 1000 * checked_bitrate(bitrate, *limits) / samples_per_second
-
-
-def resolve(samplerate: int, channels: int, **options: Unpack[Options]) -> Settings:
-    """Check `options` for coding the whole band, and fill in the defaults. Raises OptionError."""
-    refuse_unknown(options, Options.__annotations__)
+def choose_codec(options: Options, *, sized: bool = False, lossless: bool = False) -> Codec:
+    """Raises OptionError. `sized` says that something other than `bitrate` sets a variable rate."""
     predictor = parse_predictor(options.get("predictor", "gru"))
-    bits, bitrate, quantizer = options.get("bits"), options.get("bitrate"), options.get("quantizer")
-    if bits is not None and bitrate is not None:
+    bits, quantizer = None if lossless else options.get("bits"), options.get("quantizer")
+    variable = sized or lossless or options.get("bitrate") is not None
+    if bits is not None and variable:
         raise OptionError("give bits for a fixed rate or bitrate for a variable one, not both")
     fixed_by_default = quantizer == "g726" or predictor.quantizer != "learned"
-    if bits is not None or (bitrate is None and fixed_by_default):
+    if bits is not None or (fixed_by_default and not variable):
         bits = whole_number("bits", 4 if bits is None else bits, 2, 5)
     if quantizer is None:
         unfit = predictor.quantizer == "g726" and not bits
         quantizer = "envelope" if unfit else predictor.quantizer
 
-    effort = options.get("effort")
+    effort = 0 if lossless else options.get("effort")
     if effort is None:
         effort = int(predictor.for_listening and quantizer != "g726")
     effort = whole_number("effort", effort, 0, len(SEARCHES) - 1)
     if effort and quantizer == "g726":
         raise OptionError("effort needs the envelope or learned quantizer, not g726")
 
-    shaping = flag("shaping", options.get("shaping", True)) and quantizer != "g726"
+    shaping = flag("shaping", options.get("shaping", True)) and quantizer != "g726" and not lossless
     listening = predictor.for_listening and shaping and quantizer == "learned" and not bits
     predictor = with_model(predictor if listening else predictor.precise(), options.get("model"))
-    law = LISTENING_LAW if listening else FIRST_LAW
-    rate = FixedRate(quantizer, bits) if bits else VariableRate(quantizer, law)
-    average = bits or _average_bits(bitrate, samplerate * channels)
-    return Settings(Scheme(predictor, rate), float(average), effort, shaping)
+    rate: Rate = VariableRate(quantizer, LISTENING_LAW if listening else FIRST_LAW)
+    if bits or lossless:
+        rate = FixedRate(quantizer, bits) if bits else LosslessRate(quantizer)
+    return Codec(Scheme(predictor, rate), effort, shaping)

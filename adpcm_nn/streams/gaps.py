@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from adpcm_nn.codecs.container.header import Header
+from adpcm_nn.codecs.container.frames import Frame
+from adpcm_nn.codecs.container.header import Header, longest_frame
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback.concealment import Concealer
-from adpcm_nn.streams.frame_decoder import Decoded
 
 DAMAGED = "damaged"
 DRIFTED = "the decoder has drifted from the encoder"
@@ -15,7 +15,7 @@ DRIFTED = "the decoder has drifted from the encoder"
 HISTORY_S = 0.1
 
 
-class Mender:
+class GapFiller:
     """Works at the coded rate, from sample `position` on.
 
     `report` is told the reason, start and end of each gap, and may raise.
@@ -28,13 +28,15 @@ class Mender:
         self._header, self._report = header, report
         self._in_step = False
         self._history = np.zeros((0, header.channels), np.int16)
-        self._history_samples = round(HISTORY_S * header.coded_rate) + 1
+        # A concealer's memory and work grow with the rate that it is told, so over all channels
+        # that is held to a frame's limit.
+        self._rate = longest_frame(header.coded_rate, header.channels)
+        self._history_samples = round(HISTORY_S * self._rate) + 1
         #: Only during a gap, so that sound streams cost nothing.
         self._concealers: list[Concealer] = []
 
-    def place(self, decoded: Decoded) -> Iterator[Pcm]:
-        """The frame's audio after any gap before it, or concealment if it cannot be trusted."""
-        frame, pcm = decoded
+    def place(self, frame: Frame, pcm: Pcm | None) -> Iterator[Pcm]:
+        """The frame's audio after any gap before it. `pcm` is None if it fails its audio check."""
         start = frame.number * self._header.frame_samples
         yield from self.fill_until(start)
         self._in_step = self._in_step or self._header.is_key(frame.number)
@@ -54,7 +56,7 @@ class Mender:
         self._in_step = False
         self._report(reason, self.position, end)
         if not self._concealers:
-            self._concealers = [Concealer(self._header.coded_rate) for _ in self._history.T]
+            self._concealers = [Concealer(self._rate) for _ in self._history.T]
             for concealer, heard in zip(self._concealers, self._history.T, strict=True):
                 concealer.hear(heard.copy())
         while self.position < end:
