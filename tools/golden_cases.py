@@ -25,6 +25,10 @@ def _joined(*pieces: Any) -> Any:
     return np.concatenate(pieces).astype(np.int16)
 
 
+def _channels(*channels: Any) -> Any:
+    return np.rint(np.stack(channels, axis=1)).astype(np.int16)
+
+
 def _extremes(speech: Any) -> Any:
     """Silence, a click, a full-scale square wave, a whisper and a pure tone."""
     square = np.tile([32767] * 9 + [-32768] * 9, 25)
@@ -57,6 +61,12 @@ def short_cases() -> dict[str, Case]:
     loud_noise = random.integers(-32768, 32768, 400)
     tags = {"title": "Perché no?", "comment": ""}
     two_frames = {"key_interval": 0.2}
+    # Two borrow at odd weights: the third from the first, and the fourth from the second.
+    other = english[6000:7600]
+    borrowers = [phrase, other, -0.37 * phrase + hiss[:1600] / 4, 1.5 * other, 0 * phrase]
+    loud = (6.0 * phrase).clip(-32768, 32767)
+    rumble = np.convolve(random.normal(0, 9, 16000), 0.9 ** np.arange(60) * np.cos(np.arange(60)))
+    room = _joined(rumble[:14000] + 300, audiobook[16000:18000] + rumble[14000:16000] + 300)
     return {
         "8k": (english[4000:16000], 8000, {}),
         "16k": (audiobook[16000:36000], 16000, {}),
@@ -71,6 +81,15 @@ def short_cases() -> dict[str, Case]:
         "lossless-8bit": (phrase & ~255, 8000, {"lossless": "8bit"}),
         "lossless-mu": (_octets(phrase, "mu"), 8000, {"lossless": "mu", **two_frames}),
         "lossless-a": (_octets(phrase, "a"), 8000, {"lossless": "a", **two_frames}),
+        "6k": (soxr.resample(italian[3000:9000], 8000, 6000), 6000, {}),
+        "250hz": (phrase[:700], 250, {}),
+        "11k": (soxr.resample(phrase, 8000, 11025), 11025, {}),
+        "48k-narrowed": (soxr.resample(audiobook[16000:20000], 16000, 48000), 48000, {}),
+        "dtx-16k": (room, 16000, {"dtx": True}),
+        "stereo-clipped": (_channels(loud / 2, loud), 8000, {"bitrate": 16}),
+        "lossless-stereo": (_channels(phrase, 0.81 * phrase + hiss[:1600]), 8000, {"lossless": True}),
+        "lossless-5-channels": (_channels(*borrowers), 8000, {"lossless": True}),
+        "lossless-stereo-mu": (np.tile(_octets(phrase[:400], "mu"), (2, 1)).T, 8000, {"lossless": "mu"}),
     }
 
 
