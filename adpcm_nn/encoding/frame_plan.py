@@ -12,7 +12,7 @@ from adpcm_nn.codecs.adpcm.layouts import PLAIN, Layout
 from adpcm_nn.codecs.adpcm.rates.base import Cues
 from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.encoding import channel_mix
-from adpcm_nn.encoding.channel import key_level
+from adpcm_nn.encoding.channel import LEVEL_SAMPLES, key_level
 from adpcm_nn.encoding.channel_mix import Share
 from adpcm_nn.encoding.exact_input import best_alphabet
 from adpcm_nn.encoding.options import HIGHEST_AVERAGE
@@ -74,6 +74,12 @@ class FramePlanner:
         average = min(need * self._average, HIGHEST_AVERAGE)
         return self._plans[channel].cues(samples, average)
 
+    def _level(self, channel: int, samples: Pcm) -> int:
+        """A fixed rate may see only the first sample, since it promises not to look ahead."""
+        if not self._header.bits and not samples[:LEVEL_SAMPLES].any():
+            return 0  # At any higher level the predictor would stir digital silence.
+        return key_level(self._latest[channel], samples[0] if len(samples) else 0)
+
     def plan(self, number: int, block: Pcm) -> list[TrackPlan]:
         """One for each channel of the next frame, which is of shape (n, channels)."""
         shares = self._shares(block)
@@ -82,8 +88,7 @@ class FramePlanner:
         plans = []
         for channel, share in enumerate(shares):
             layout, samples, need = self._without_pauses(channel, share)
-            first = samples[0] if len(samples) else 0
-            level = key_level(self._latest[channel], first) if self._header.is_key(number) else None
+            level = self._level(channel, samples) if self._header.is_key(number) else None
             self._latest[channel] = samples
             plans.append(
                 TrackPlan(layout, samples, level, self._cues(channel, samples, need / unit))

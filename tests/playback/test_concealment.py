@@ -17,7 +17,7 @@ def test_a_gap_continues_the_pitch_then_fades_out(samplerate):
     start, voice, concealer = samplerate * 2 // 5, vowel(samplerate), Concealer(samplerate)
     concealer.hear(voice[:start])
     filled = np.concatenate([concealer.fill(samplerate // 100) for _ in range(12)])
-    assert snr_db(voice[start:][: samplerate // 100], filled[: samplerate // 100]) > 8
+    assert snr_db(voice[start:][: samplerate // 100], filled[: samplerate // 100]) > 15
     assert np.abs(filled).max() <= np.abs(voice).max() and not filled[samplerate // 10 :].any()
 
 

@@ -71,8 +71,8 @@ def test_digital_silence_stays_zeros():
     silence = np.zeros(4000, np.int16)
     tracks = coded(np.concatenate([silence, NARROW[4000:12000], silence]))
     better = enhanced(tracks)
-    assert not tracks[0][400:3900].any() and not tracks[0][-2000:].any()
-    assert not better[400:3900].any() and not better[-2000:].any()
+    assert not tracks[0][:3900].any() and not tracks[0][-2000:].any()
+    assert not better[:3900].any() and not better[-2000:].any()
 
 
 def test_the_level_makes_no_difference():

@@ -18,6 +18,9 @@ from adpcm_nn.playback.concealment.guesses import GUESSES, MODELLED, Gap
 
 #: The mix gives way to the modelled guess for this long at each edge, since that has no seam.
 SEAM_MS = 1.5
+# It gives way altogether as the pitch's match goes from the first of these to the second. The
+# network holds back, since speech soon changes. Speech never repeats so well, and a tone goes on.
+STEADY_MATCHES = (0.998, 0.9999)
 LARGEST_GAIN = 2.0
 # Keeps the gains, and their products, out of the slow denormal range.
 LOWEST_LOGIT = -20.0
@@ -84,10 +87,10 @@ def _add_frames(
         add_product(samples, spectrum, bands.synthesis)
 
 
-def _hide_seams(modelled: Floats, two_sided: bool, seam: float, mixed: Singles) -> None:
+def _give_way(modelled: Floats, two_sided: bool, seam: float, least: float, mixed: Singles) -> None:
     for index in range(len(mixed)):
         from_edge = min(index, len(mixed) - 1 - index) if two_sided else index
-        mixed[index] += max(1.0 - from_edge / seam, 0.0) * (modelled[index] - mixed[index])
+        mixed[index] += max(1.0 - from_edge / seam, least) * (modelled[index] - mixed[index])
 
 
 def mix(bands: Bands, gap: Gap, features: Features) -> Singles:
@@ -102,5 +105,9 @@ def mix(bands: Bands, gap: Gap, features: Features) -> Singles:
     entry_point(_add_frames)(bands, features, logits.reshape(-1, SOURCES, BANDS), work, framed)
     mixed = framed[bands.hop :][: gap.guesses.shape[1]]
     seam = SEAM_MS * bands.per_ms
-    entry_point(_hide_seams)(gap.guesses[MODELLED], len(gap.after) > 0, seam, mixed)
+    two_sided = len(gap.after) > 0
+    match = min(match for _, match in gap.pitches[: 1 + two_sided])
+    lowest, highest = STEADY_MATCHES
+    steadiness = min(max((match - lowest) / (highest - lowest), 0.0), 1.0)
+    entry_point(_give_way)(gap.guesses[MODELLED], two_sided, seam, steadiness, mixed)
     return mixed
