@@ -87,9 +87,17 @@ def short_cases() -> dict[str, Case]:
         "48k-narrowed": (soxr.resample(audiobook[16000:20000], 16000, 48000), 48000, {}),
         "dtx-16k": (room, 16000, {"dtx": True}),
         "stereo-clipped": (_channels(loud / 2, loud), 8000, {"bitrate": 16}),
-        "lossless-stereo": (_channels(phrase, 0.81 * phrase + hiss[:1600]), 8000, {"lossless": True}),
+        "lossless-stereo": (
+            _channels(phrase, 0.81 * phrase + hiss[:1600]),
+            8000,
+            {"lossless": True},
+        ),
         "lossless-5-channels": (_channels(*borrowers), 8000, {"lossless": True}),
-        "lossless-stereo-mu": (np.tile(_octets(phrase[:400], "mu"), (2, 1)).T, 8000, {"lossless": "mu"}),
+        "lossless-stereo-mu": (
+            np.tile(_octets(phrase[:400], "mu"), (2, 1)).T,
+            8000,
+            {"lossless": "mu"},
+        ),
     }
 
 

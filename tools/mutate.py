@@ -2,12 +2,13 @@
 
     python tools/mutate.py [PATTERN ...] [--tables] [--list]
 
-In a scratch copy of the package it changes one module-level number or one option's default, and
+In a scratch copy of the package it changes one number or one option's default, and
 decodes the golden streams that use that module until one goes wrong. A change that none notices
 is a survivor. That is right for a limit or an encoder's choice, and otherwise a stream is missing.
 
-PATTERN chooses constants, as in 'predictors/gru/*' or '* SPAN_MS'. Only the last number of a table
-is changed, unless `--tables` is given. Most changes cost a compile, which takes seconds.
+PATTERN chooses constants, as in 'predictors/gru/*' or '* SPAN_MS', and the numbers inside
+functions, as in '* gain_period()'. Only the last number of a table is changed, unless `--tables` is
+given. Most changes cost a compile, which takes seconds.
 """
 
 import argparse
@@ -45,6 +46,8 @@ STREAMS = {
     "predictors/online/*": _NETWORKS,
     "predictors/linear/pole_zero.py *": ["speech-pole-zero"],
     "predictors/*": _LINEAR + _GRU,
+    "* gain_period()": ["v2-6k", "v2-11k", "v2-16k"],
+    "codecs/adpcm/layouts.py *": ["v2-lossless-s*o", "v2-lossless-5*", "v2-*stereo*", "v2-dtx*"],
     "codecs/adpcm/*/lossless.py *": ["v2-lossless*"],
     "codecs/adpcm/*/alphabets.py *": ["v2-lossless*"],
     "codecs/adpcm/* ENVELOPE_SHAPES": ["rls-?bit"],
@@ -89,7 +92,7 @@ def _nudged(value: object) -> str:
 
 
 def _numbers(node: ast.AST) -> Iterator[ast.Constant]:
-    """The numbers written in an expression, but for keys, enumerations and `field` settings."""
+    """The numbers written in some code, but for keys, enumerations and `field` settings."""
     if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
         yield node
     elif not (isinstance(node, ast.Call) and ast.unparse(node.func) in ("range", "field")):
@@ -108,6 +111,8 @@ def _assignments(body: list[ast.stmt]) -> Iterator[tuple[str, ast.expr]]:
                 yield ast.unparse(target), value
             case ast.FunctionDef(name="setup_option", body=[ast.Return(ast.expr() as value)]):
                 yield "setup", value
+            case ast.FunctionDef():
+                yield from ((f"{statement.name}()", each) for each in _numbers(statement))
             case ast.ClassDef():
                 for name, value in _assignments(statement.body):
                     yield f"{statement.name}.{name}", value

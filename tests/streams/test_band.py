@@ -90,3 +90,27 @@ def test_a_quiet_talker_under_a_copy_of_the_other_channel_is_kept():
     loud, quiet = SPEECH // 2 * (np.arange(len(SPEECH)) % 8000 < 4000), SPEECH[::-1] // 60
     decoded = round_trip(np.stack([loud, loud + quiet], axis=1).astype(np.int16))
     assert snr_db(quiet, decoded[:, 1] - decoded[:, 0]) > 6
+
+
+def common_sounds():
+    time = np.arange(len(SPEECH)) / 8000
+    rumble = np.convolve(np.random.default_rng(0).normal(0, 60, len(time)), np.hanning(400), "same")
+    return {
+        "offset": 1000 + 0 * time,
+        "large offset": 20000 + 0 * time,
+        "hum": 3000 * np.sin(2 * np.pi * 50 * time),
+        "buzz": sum(2000 / n * np.sin(2 * np.pi * 60 * n * time) for n in (1, 3, 5, 7)),
+        "tone": 9000 * np.sin(2 * np.pi * 1004 * time),
+        "rumble": rumble,
+        "a louder talker": np.roll(SPEECH, 9000) / 4,
+        "bursts": np.roll(SPEECH, 9000) / 2 * (time % 1 < 0.3),
+    }
+
+
+@pytest.mark.parametrize("name", common_sounds())
+@pytest.mark.parametrize("left_share", [1, 0])
+def test_a_channel_is_not_coded_much_worse_for_what_it_shares_with_another(name, left_share):
+    talkers = np.stack([left_share * SPEECH, SPEECH[::-1]], axis=1) / 40
+    stereo = np.rint(talkers + common_sounds()[name][:, None]).astype(np.int16)
+    together, alone = round_trip(stereo)[:, 1], round_trip(stereo[:, 1])
+    assert snr_db(stereo[:, 1], together) > snr_db(stereo[:, 1], alone) - 4

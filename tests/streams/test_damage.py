@@ -106,6 +106,17 @@ def test_a_recorder_that_restarted_loses_nothing_of_its_new_stream(stream, share
     assert kept >= share * len(clean) - SECOND and np.array_equal(pcm[:kept], clean[:kept])
 
 
+@pytest.mark.parametrize("first_is_cut", [False, True])
+def test_a_flipped_bit_in_a_later_streams_header_is_repaired(first_is_cut):
+    data, clean = encode_and_reconstruct(SPEECH[:300], predictor="rls", tags={"title": "Next"})
+    first = data[:-9] if first_is_cut else data
+    for bit in range(8 * len(parts(data)[0].pack())):
+        decoder, both = adpcm_nn.Decoder(conceal=True), first + flipped(data, bit)
+        pieces = [*map(decoder.decode, chunked(both, bit, 9)), decoder.flush()]
+        assert np.array_equal(np.concatenate(pieces), np.tile(clean, 2)), bit
+        assert any("repaired" in each.reason for each in decoder.damage)
+
+
 def test_a_further_stream_that_cannot_join_is_named(stream):
     other = adpcm_nn.encode(SPEECH[:100], 16000, predictor="rls")
     with pytest.raises(adpcm_nn.DamageError, match=r"left out: it has 16000 Hz"):

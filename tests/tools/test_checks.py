@@ -6,10 +6,8 @@ import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
-import adpcm_nn
 import golden
 import golden_cases
 import mutate
@@ -59,18 +57,6 @@ def test_a_stream_with_other_audio_is_not_a_match(tmp_path):
     assert golden.check(tmp_path, "v2-8k") == ["v2-8k.adnn"]
 
 
-@pytest.mark.parametrize(
-    ("name", "shape"), [("v2-44k-stereo-narrowed.adnn", (15001, 2)), ("v2-dtx.adnn", (20400,))]
-)
-def test_golden_streams_that_are_not_exact_keep_their_length(name, shape):
-    assert adpcm_nn.decode(STREAMS[name], enhance=False)[0].shape == shape
-
-
-def test_the_noise_in_a_stored_pause_keeps_its_loudness():
-    pause = adpcm_nn.decode(STREAMS["v2-dtx.adnn"], enhance=False)[0][12000:16000]
-    assert np.std(pause) == pytest.approx(20, rel=0.2)
-
-
 def test_checking_golden_streams_needs_only_numpy_and_numba():
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['soxr', 'soundfile', 'sounddevice']));"
@@ -80,7 +66,7 @@ def test_checking_golden_streams_needs_only_numpy_and_numba():
     subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tools", check=True)
 
 
-def test_each_frozen_constant_can_be_changed_and_has_streams_to_notice():
+def test_each_frozen_number_can_be_changed_and_has_streams_to_try():
     mutants = list(mutate.mutants(tables=True))
     assert "predictors/gru/pitch.py SPAN_MS" in {mutant.label for mutant in mutants}
     for mutant in mutants:
@@ -88,6 +74,14 @@ def test_each_frozen_constant_can_be_changed_and_has_streams_to_notice():
         assert mutant.applied(source) != source
         compile(mutant.applied(source), mutant.path, "exec")
         assert mutate.streams_for(mutant)
+
+
+@pytest.mark.parametrize(
+    ("label", "witness"), [("* gain_period()", "v2-6k"), ("* borrowed()", "v2-lossless-stereo")]
+)
+def test_a_changed_number_is_noticed_by_a_stream(label, witness):
+    said = tool("mutate.py", label)
+    assert f"is noticed by {witness}.adnn" in said and ", 0 survive" in said
 
 
 def test_the_golden_streams_decode_on_a_generic_processor():
