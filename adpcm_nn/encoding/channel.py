@@ -1,7 +1,9 @@
 """One channel's encoder."""
 
 import bisect
+import contextlib
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -87,6 +89,17 @@ class ChannelEncoder(Channel):
         with building:
             super().__init__(_program(scheme, strategy, samplerate, hook, realtime, revision))
         self._hooked = hook is not None
+        self._shaping = [
+            self._state[:1][name].view(np.uint8).ravel().data for name in ("shaper", "errors")
+        ]
+
+    @contextlib.contextmanager
+    def unheard(self) -> Iterator[None]:
+        """Frames coded meanwhile are not what the next one is heard after, nor shaped from."""
+        kept = [bytes(part) for part in self._shaping]
+        yield
+        for part, copy in zip(self._shaping, kept, strict=True):
+            part[:] = copy
 
     def encode(
         self, samples: Pcm, level: int | None, cues: Cues = NO_CUES, log: trace.Log = NO_LOG

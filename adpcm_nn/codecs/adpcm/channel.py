@@ -72,9 +72,8 @@ class Channel:
         self._loop = program.loop
         self._constants = program.constants
         self._state = copy_records(program.fresh)
-        self._memory = self._state.view(
-            np.uint8
-        ).data  # Unlike an array's, its copies keep the GIL.
+        # Any further records are a search's scratch space. Copying a memoryview keeps the GIL.
+        self._memory = self._state[:1].view(np.uint8).data
 
     def snapshot(self) -> bytes:
         return bytes(self._memory)
