@@ -18,7 +18,7 @@ import soundfile
 
 from adpcm_nn.evaluation import measures, opus
 from adpcm_nn.files.folders import files_in
-from adpcm_nn.packets.links import CodecLink, Link, losses
+from adpcm_nn.packets.links import Link, losses, our_link
 from adpcm_nn.packets.options import PacketOptions
 from adpcm_nn.pcm import Pcm
 from doc_tables import Docs, measuring_parser
@@ -46,7 +46,9 @@ class Speech(NamedTuple):
 class Trial:
     """One codec's packets for all the clips, ready to be sent through any network."""
 
-    def __init__(self, speech: Speech, connect: Callable[[], Link], packet_ms: float = 20) -> None:
+    def __init__(
+        self, speech: Speech, connect: Callable[[], Link | opus.OpusLink], packet_ms: float = 20
+    ) -> None:
         self._speech, self._connect = speech, connect
         self._length = round(packet_ms * speech.samplerate / 1000)
         self.packets = [
@@ -64,7 +66,7 @@ class Trial:
         pcm = np.concatenate(
             [link.receive(packet, after if waits else None) for packet, after in pairs]
         )
-        start = getattr(link, "look_ahead", 0) + link.delay_packets * self._length
+        start = link.delay_packets * self._length if isinstance(link, Link) else link.look_ahead
         return pcm[start:][: len(self._speech.clips[clip])]
 
     def scores(self, network: tuple[int, int], waits: bool = False, plcmos: bool = False) -> str:
@@ -85,7 +87,7 @@ def blocks(pcm: Pcm, length: int) -> Pcm:
 
 
 def ours(speech: Speech, **options: Unpack[PacketOptions]) -> Trial:
-    connect = partial(CodecLink, speech.samplerate, **options)
+    connect = partial(our_link, speech.samplerate, **options)
     return Trial(speech, connect, options.get("packet_ms", 20))
 
 
@@ -160,7 +162,7 @@ def pauses(narrow: Speech, wide: Speech, docs: Docs) -> None:
     rows = []
     for level_db in (-60, -45, -35):
         noise = (room / room.std() * 32768 * 10 ** (level_db / 20)).astype(np.int16)
-        link = CodecLink(narrow.samplerate, dtx=True)
+        link = our_link(narrow.samplerate, dtx=True)
         packets = [link.send(block) for block in noise.reshape(-1, link.packet_samples)]
         heard = np.concatenate([link.receive(packet) for packet in packets])
         error_db = 20 * np.log10(heard.std() / noise.std())
@@ -173,7 +175,7 @@ def pauses(narrow: Speech, wide: Speech, docs: Docs) -> None:
 def block_times(speech: Speech, waits: bool, **options: Unpack[PacketOptions]) -> list[float]:
     """The processor time that each 10 ms packet takes to encode and decode, with 10% lost."""
     options["packet_ms"] = 10
-    link, lost, times = CodecLink(speech.samplerate, **options), losses(10), []
+    link, lost, times = our_link(speech.samplerate, **options), losses(10), []
     held: bytes | None = None
     for block in blocks(np.concatenate(speech.clips[:8]), link.packet_samples):
         began = time.thread_time()
@@ -189,11 +191,11 @@ def calls_carried(speech: Speech, threads: int) -> float:
     """Seconds of audio encoded and decoded in a second, with a link for each thread."""
     pcm = np.concatenate(speech.clips[:8])
 
-    def carry(link: CodecLink) -> None:
+    def carry(link: Link) -> None:
         for block in blocks(pcm, link.packet_samples):
             link.receive(link.send(block))
 
-    links = [CodecLink(speech.samplerate, release_gil=True) for _ in range(threads)]
+    links = [our_link(speech.samplerate, release_gil=True) for _ in range(threads)]
     began = time.perf_counter()
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(carry, links))

@@ -12,9 +12,9 @@ from adpcm_nn.files.g726 import probe
 from adpcm_nn.files.g726.dialects import likeliest_dialect
 from adpcm_nn.option_checks import ModelPath
 from adpcm_nn.packets.payload_decoder import PayloadDecoder
+from adpcm_nn.packets.payloads import STANDARDS, Standard
 from adpcm_nn.rtp import sdp
 from adpcm_nn.rtp.media import OURS, Media, options_in
-from adpcm_nn.rtp.payloads import STANDARDS, Standard
 from adpcm_nn.rtp.rtp_packet import TIMESTAMPS
 
 NOT_AUDIO = ("TELEPHONE-EVENT", "CISCO-TELEPHONE-EVENT", "TONE", "CN")

@@ -7,8 +7,8 @@ import numpy as np
 
 from adpcm_nn.captures.spool import Record
 from adpcm_nn.errors import FormatError
+from adpcm_nn.packets.payloads import AudioDecoder, conceal
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.rtp.payloads import AudioDecoder
 from adpcm_nn.rtp.reception import LARGEST_JUMP
 from adpcm_nn.rtp.rtp_packet import TIMESTAMPS, unwrapped
 
@@ -42,12 +42,10 @@ def _gap(previous: Record, length: int, record: Record, samplerate: int) -> int:
     return max(round(clocked / length) - 1, 0) * length
 
 
-def _filled(decoder: AudioDecoder, gap: int, packet: int, following: bytes) -> Iterator[Pcm]:
-    """Concealment, in pieces of one `packet`'s length."""
+def _filled(decoder: AudioDecoder, gap: int, following: bytes) -> Iterator[Pcm]:
     while gap:
-        count = gap % packet or packet
-        gap -= count
-        yield decoder.conceal(count, None if gap else following)
+        yield (pcm := conceal(decoder, gap, following))
+        gap -= len(pcm)
 
 
 def _pieces(
@@ -66,10 +64,10 @@ def _pieces(
         if allowance < 0:
             raise FormatError(f"its gaps are over {GAPS_TO_AUDIO} times as long as its audio")
         if lost and gap <= LONGEST_BRIDGE_PACKETS * length:
-            yield from _filled(decoder, gap, length, record.payload)
+            yield from _filled(decoder, gap, record.payload)
         elif gap:
             decoder.skip()
-            fill = decoder.stretch if lost else decoder.pause
+            fill = decoder.stretch if lost else lambda count: np.zeros(count, np.int16)
             yield from (fill(min(samplerate, left)) for left in range(gap, 0, -samplerate))
         pcm = decoder.decode(record.payload)
         previous, length, lost = record, len(pcm), False

@@ -12,7 +12,7 @@ from adpcm_nn.evaluation.measures import aligned
 from adpcm_nn.evaluation.peers import PEERS
 from adpcm_nn.evaluation.trial import Network, Trial, one_shot, through_link
 from adpcm_nn.files.audio import to_float
-from adpcm_nn.packets.links import CodecLink
+from adpcm_nn.packets.links import our_link
 from adpcm_nn.pcm import Pcm, rounded
 from adpcm_nn.plugins import parse_predictor
 from adpcm_nn.predictors.base import Predictor
@@ -87,7 +87,7 @@ class Ours(Contender):
 
     def _code(self, pcm: Pcm, samplerate: int, network: Network | None) -> Trial:
         if network:  # The search and the enhancer look ahead only inside the packet.
-            link = CodecLink(samplerate, **network.options(), **self.options)
+            link = our_link(samplerate, **network.options(), **self.options)
             return through_link(link, pcm, link.packet_samples, network, network.packet_ms)
         return one_shot(
             lambda: encode(pcm, samplerate, threads=1, **self.options),

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from adpcm_nn.errors import CodecError
+from adpcm_nn.packets.links import Link
 from adpcm_nn.pcm import Pcm
 
 # From opus_defines.h.
@@ -61,8 +62,6 @@ class OpusLink:
     `kbps` is what Opus is asked for. With `fec_percent`, it adds its in-band forward error
     correction for that much loss, which repairs a lost packet from the one `following`.
     """
-
-    delay_packets = 0
 
     def __init__(
         self,
@@ -117,8 +116,8 @@ class OpusLink:
         )
         return np.frombuffer(pcm.raw, np.int16)
 
-    def resume(self) -> None:
-        pass
+    def ends(self) -> Link:
+        return Link(self.packet_samples, self.send, self.receive)
 
 
 def request_for(

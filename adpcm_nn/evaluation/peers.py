@@ -16,7 +16,7 @@ from adpcm_nn import g711, g726
 from adpcm_nn.errors import CodecError
 from adpcm_nn.evaluation import opus
 from adpcm_nn.evaluation.trial import Network, Trial, one_shot, through_link
-from adpcm_nn.packets.links import G726Link
+from adpcm_nn.packets.links import standard_link
 from adpcm_nn.pcm import Pcm
 
 # One sample; for G.722, a pair of samples and the 22 samples of its two filter banks.
@@ -29,7 +29,7 @@ def _g726(pcm: Pcm, samplerate: int, kbps: float, network: Network | None) -> Tr
     bits = round(kbps / 8)
     if network:
         length = round(network.packet_ms * samplerate / 1000)
-        link = G726Link(samplerate, length, network.redundancy, bits)
+        link = standard_link(samplerate, length, bits, network.redundancy)
         return through_link(link, pcm, length, network, network.packet_ms)
     return one_shot(
         partial(g726.encode, pcm, bits), partial(g726.decode, bits=bits), SAMPLE_DELAY_MS
@@ -84,7 +84,7 @@ def _opus(pcm: Pcm, samplerate: int, kbps: float, network: Network | None) -> Tr
     request = opus.request_for(kbps, [pcm], samplerate, frame_ms, fec_percent)
     link = opus.OpusLink(samplerate, frame_ms, request, fec_percent, dtx=network.dtx)
     flushed = np.pad(pcm, (0, link.look_ahead))
-    return through_link(link, flushed, link.packet_samples, network, link.delay_ms)
+    return through_link(link.ends(), flushed, link.packet_samples, network, link.delay_ms)
 
 
 def _opus_5ms(pcm: Pcm, samplerate: int, kbps: float, network: Network | None) -> Trial:

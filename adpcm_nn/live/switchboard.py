@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from adpcm_nn.encoding.options import Options
 from adpcm_nn.errors import OptionError
 from adpcm_nn.packets.encoder import PacketEncoder
-from adpcm_nn.packets.links import Bypass, CodecLink, G726Link, Link
+from adpcm_nn.packets.links import Link, our_link, standard_link
 from adpcm_nn.packets.options import PacketOptions, PacketSettings, packet_settings
-from adpcm_nn.pcm import Pcm
 
 OTHER_PREDICTORS = ("gru", "prnn", "rls")
 FIXED_BITS, AVERAGE_BITS = (2, 3, 4, 5), (1, 1.5, 2, 3)
@@ -33,26 +32,6 @@ def label_of(settings: PacketSettings) -> str:
     return f"{scheme.predictor}, {rate}{', DTX' * settings.dtx}"
 
 
-class _Waiting:
-    """Plays each packet one late, as a jitter buffer would, to fill a gap from both sides."""
-
-    delay_packets = 1
-
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._held: bytes | None = None
-
-    def send(self, samples: Pcm) -> bytes:
-        return self._link.send(samples)
-
-    def receive(self, packet: bytes | None, following: bytes | None = None) -> Pcm:
-        due, self._held = self._held, packet
-        return self._link.receive(due, packet if due is None else None)
-
-    def resume(self) -> None:
-        self._link.resume()
-
-
 class Switchboard:
     """Holds the `current` choice. Unless it is `switchable`, that is the only one.
 
@@ -72,13 +51,13 @@ class Switchboard:
         self.packet_samples = settings.packet_samples
         self._waits = lossy or settings.redundancy
         self.current = self._ours = self._build(options)
-        bypass = Bypass(samplerate, self.packet_samples)
+        bypass = standard_link(samplerate, self.packet_samples, 16)
         self._g726 = self._bypass = self._choice("bypass", 16 * samplerate / 1000, bypass)
         # For each predictor, its choices by rising rate. The first ladder is the one in use.
         self._ladders = [[self.current]]
         if not switchable:
             return
-        standard = G726Link(samplerate, self.packet_samples, settings.redundancy)
+        standard = standard_link(samplerate, self.packet_samples, 4, settings.redundancy)
         self._g726 = self._choice("G.726, 4 bits", 4 * samplerate / 1000, standard)
         self._ladders = [self._ladder(options, self.current)]
         common = {
@@ -93,11 +72,11 @@ class Switchboard:
         return packet_settings(self.samplerate, options, PacketEncoder.header_bytes)
 
     def _choice(self, label: str, kbps: float, link: Link) -> Choice:
-        return Choice(label, kbps, _Waiting(link) if self._waits > link.delay_packets else link)
+        return Choice(label, kbps, link.waiting() if self._waits else link)
 
     def _build(self, options: PacketOptions) -> Choice:
         settings = self._settings(options)
-        link = CodecLink(self.samplerate, **options)
+        link = our_link(self.samplerate, **options)
         return self._choice(label_of(settings), kbps_of(settings), link)
 
     def _ladder(self, options: Any, *built: Choice) -> list[Choice]:

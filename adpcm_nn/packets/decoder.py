@@ -9,6 +9,7 @@ from adpcm_nn.packets.content import Content, Silent
 from adpcm_nn.packets.options import PacketOptions
 from adpcm_nn.packets.ordering import TRUSTED_GAP, Sequencer, Verdict, distance
 from adpcm_nn.packets.payload_decoder import Player
+from adpcm_nn.packets.payloads import OneLate
 from adpcm_nn.pcm import Pcm
 
 
@@ -25,7 +26,8 @@ class PacketDecoder(Player):
         super().__init__(samplerate, **options)
         self.redundancy = self._settings.redundancy
         self._sequencer = Sequencer(self._settings.packet_s)
-        self._held: Content = Silent.LOST
+        self._late = OneLate[Content](self._play, Silent.LOST)
+        self._advance = self._late if self.redundancy else self._play
 
     def decode(self, data: bytes | None, following: bytes | None = None) -> Pcm:
         """The int16 samples for the next packet, for a lost one (None), or for an empty one.
@@ -56,7 +58,8 @@ class PacketDecoder(Player):
         return self.decode(None) if self.redundancy else np.zeros(0, np.int16)
 
     def _is_pausing(self) -> bool:
-        return self.pausing or self._held is Silent.UNSENT or isinstance(self._held, bytes)
+        held = self._late.held
+        return self.pausing or held is Silent.UNSENT or isinstance(held, bytes)
 
     def _peek(self, following: bytes | None) -> Content | None:
         if not following or self.redundancy:
@@ -79,11 +82,3 @@ class PacketDecoder(Player):
             self._sequencer.accept(packet)
             pieces.append(self._advance(content, None))
         return pieces
-
-    def _advance(self, content: Content, following: Content | None) -> Pcm:
-        """One packet's time passes."""
-        if self.redundancy:
-            following = content
-            content = self._held
-            self._held = following
-        return self._play(content, following)

@@ -1,17 +1,17 @@
 """An encoder and a separate decoder, joined by a network that may lose packets."""
 
-from collections.abc import Iterator
-from typing import Protocol, Unpack
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol, Unpack
 
 import numpy as np
 
-from adpcm_nn import g726
 from adpcm_nn.errors import OptionError
 from adpcm_nn.packets.decoder import PacketDecoder
 from adpcm_nn.packets.encoder import PacketEncoder
 from adpcm_nn.packets.options import PacketOptions
+from adpcm_nn.packets.payloads import OneLate, Standard, StandardEncoder, standard_decoder
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.playback.concealment import Concealer
 
 
 def losses(percent: float, burst: float = 1.0, seed: int = 1) -> Iterator[bool]:
@@ -32,104 +32,56 @@ def losses(percent: float, burst: float = 1.0, seed: int = 1) -> Iterator[bool]:
     return draw()
 
 
-class Link(Protocol):
+class Receive(Protocol):
+    def __call__(self, packet: bytes | None, following: bytes | None = None, /) -> Pcm:
+        """Decode a packet, or conceal its loss: from both sides, given the `following` one."""
+
+
+class Link(NamedTuple):
+    """The two ends of any codec, with `packet_samples` in and as many out."""
+
+    packet_samples: int
+    send: Callable[[Pcm], bytes]
+    receive: Receive
+    #: Starts afresh with the next packet, after a break in the audio.
+    resume: Callable[[], None] = lambda: None
     #: How many packets late the audio comes out.
-    delay_packets: int
+    delay_packets: int = 0
 
-    def send(self, samples: Pcm) -> bytes:
-        """Encode one packet."""
-
-    def receive(self, packet: bytes | None, following: bytes | None = None) -> Pcm:
-        """Decode it, or conceal its loss, from both sides if the `following` one is at hand."""
-
-    def resume(self) -> None:
-        """Start afresh with the next packet, after a break in the audio."""
+    def waiting(self) -> "Link":
+        """The link with its audio one packet late, as a jitter buffer would have it under loss."""
+        if self.delay_packets:
+            return self
+        return self._replace(receive=OneLate[bytes | None](self.receive, None), delay_packets=1)
 
 
-class CodecLink:
-    """Our codec."""
+def our_link(samplerate: int, **options: Unpack[PacketOptions]) -> Link:
+    encoder, decoder = PacketEncoder(samplerate, **options), PacketDecoder(samplerate, **options)
+    length = encoder.packet_samples
 
-    def __init__(self, samplerate: int, **options: Unpack[PacketOptions]) -> None:
-        self.encoder = PacketEncoder(samplerate, **options)
-        self.decoder = PacketDecoder(samplerate, **options)
-        self.delay_packets = int(self.decoder.redundancy)
-        self.packet_samples = self.encoder.packet_samples
-
-    def send(self, samples: Pcm) -> bytes:
-        return self.encoder.encode(samples)
-
-    def receive(self, packet: bytes | None, following: bytes | None = None) -> Pcm:
-        pcm = self.decoder.decode(packet, following)
+    def receive(packet: bytes | None, following: bytes | None = None) -> Pcm:
+        pcm = decoder.decode(packet, following)
         # After a break in the numbers the decoder gives nothing, and then more to make up for it.
-        return pcm[-self.packet_samples :] if len(pcm) else np.zeros(self.packet_samples, np.int16)
+        return pcm[-length:] if len(pcm) else np.frombuffer(bytearray(2 * length), np.int16)
 
-    def resume(self) -> None:
-        self.encoder.request_key()
-
-
-class _ConcealingLink:
-    """A codec with no concealment of its own, given ours."""
-
-    delay_packets = 0
-
-    def __init__(self, samplerate: int, packet_samples: int) -> None:
-        self._concealer = Concealer(samplerate, realtime=True)
-        self._length = packet_samples
-        self._decoded_early: Pcm | None = None
-
-    def _decode(self, payload: bytes) -> Pcm:
-        raise NotImplementedError
-
-    def receive(self, packet: bytes | None, following: bytes | None = None) -> Pcm:
-        early, self._decoded_early = self._decoded_early, None
-        if packet:
-            return self._concealer.hear(self._decode(packet) if early is None else early)
-        self._decoded_early = self._decode(following) if following else None
-        return self._concealer.fill(self._length, self._decoded_early)
-
-    def resume(self) -> None:
-        self._decoded_early = None
+    return Link(length, encoder.encode, receive, encoder.request_key, int(decoder.redundancy))
 
 
-class G726Link(_ConcealingLink):
-    """Standard G.726, whose decoder recovers by itself. Redundancy repeats a payload whole."""
+def standard_link(samplerate: int, length: int, bits: int, redundancy: bool = False) -> Link:
+    """G.726, or with 16 `bits` the samples as they are. Redundancy repeats each payload whole."""
+    # Codes are packed only where a packet is then whole bytes.
+    standard = Standard(bits, packing=None if bits == 16 or length * bits % 8 else "msb")
+    encode = StandardEncoder(standard).encode
+    decode = standard_decoder(standard, samplerate, length).decode
+    if not redundancy:
+        return Link(length, encode, decode)
+    size, latest = length * standard.width // 8, deque[bytes](maxlen=2)
 
-    def __init__(
-        self, samplerate: int, packet_samples: int, redundancy: bool, bits: int = 4
-    ) -> None:
-        super().__init__(samplerate, packet_samples)
-        self.delay_packets = int(redundancy)
-        # Whole packets must be whole bytes; otherwise each code takes a byte of its own.
-        packing = None if packet_samples * bits % 8 else "msb"
-        self._size = packet_samples * (bits if packing else 8) // 8
-        self._encoder = g726.Encoder(bits=bits, packing=packing)
-        self._decoder = g726.Decoder(bits=bits, packing=packing)
-        self._previous = b""
-        self._waiting: bytes | None = None
-        self._decoder.decode(self._encoder.encode(np.zeros(0, np.int16)))  # Compiles both.
+    def send(samples: Pcm) -> bytes:
+        latest.appendleft(encode(samples))
+        return b"".join(latest)
 
-    def send(self, samples: Pcm) -> bytes:
-        payload = self._encoder.encode(samples)
-        packet = payload + self._previous * self.delay_packets
-        self._previous = payload
-        return packet
+    def receive(packet: bytes | None, following: bytes | None = None) -> Pcm:
+        return decode(packet[:size] if packet else following and following[size:])
 
-    def _decode(self, payload: bytes) -> Pcm:
-        return self._decoder.decode(payload)
-
-    def receive(self, packet: bytes | None, following: bytes | None = None) -> Pcm:
-        if not self.delay_packets:
-            return super().receive(packet, following)
-        due = self._waiting or (packet and packet[self._size :])
-        self._waiting = packet and packet[: self._size]
-        return super().receive(due, self._waiting)
-
-
-class Bypass(_ConcealingLink):
-    """16-bit samples as they are, for comparison."""
-
-    def send(self, samples: Pcm) -> bytes:
-        return samples.tobytes()
-
-    def _decode(self, payload: bytes) -> Pcm:
-        return np.frombuffer(payload, np.int16).copy()
+    return Link(length, send, receive).waiting()

@@ -15,6 +15,8 @@ from adpcm_nn.playback.concealment import Concealer
 # Each payload that fails its check adds to the doubt, up to a limit, and each that passes takes 1
 # away. Past the first figure nothing is played, since some garbage passes by chance.
 TOLERATED_DOUBT, MOST_DOUBT = 1, 5
+# Noise updates come at least every 1.3 s. With none for this long the sender has gone.
+NOISE_LIFE_S = 3.0
 
 
 class Player:
@@ -39,6 +41,7 @@ class Player:
         self._concealer = Concealer(self.samplerate, realtime=True)
         self._noise = ComfortNoise(realtime=True)
         self._description: bytes | None = None
+        self._noise_left = 0
         self._enhancer = None
         if (
             settings.enhance
@@ -56,6 +59,7 @@ class Player:
             return self._enhanced(self._concealer.hear(content.pcm), content)
         if isinstance(content, bytes):
             self._description = content
+            self._noise_left = round(NOISE_LIFE_S * self.samplerate)
         if content is not Silent.LOST and self._description:
             self.in_step = self.pausing = True
         after = following if isinstance(following, Exact) else None
@@ -72,7 +76,9 @@ class Player:
 
     def _made_up(self, count: int, after: Exact | None = None) -> Pcm:
         if self.pausing and self._description:
-            pcm = self._concealer.hear(self._noise.generate(self._description, count))
+            description = self._description if self._noise_left > 0 else b""
+            self._noise_left -= count
+            pcm = self._concealer.hear(self._noise.generate(description, count))
         elif not self._started:
             return np.zeros(count, np.int16)
         else:
@@ -115,6 +121,10 @@ class PayloadDecoder(Player):
             after = self._reader.peek(bytes(following)) if following and trusted else None
             return self._play(Silent.LOST, after)
         return self._play(content, None)
+
+    def length(self, payload: bytes) -> int:
+        """The samples that a payload stands for."""
+        return self.packet_samples if payload else 0
 
     def skip(self) -> None:
         """Note that payloads were passed over, with no call of `decode` for them."""

@@ -7,9 +7,9 @@ longest transit that is still in time. Its *excess* over `DelayTarget.transit` i
 
 import numpy as np
 
+from adpcm_nn.packets.payloads import AudioDecoder, conceal
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.rtp.delay_target import DelayTarget
-from adpcm_nn.rtp.payloads import AudioDecoder
 from adpcm_nn.rtp.stretching import Stretcher
 
 MOST_PAYLOADS = 512
@@ -143,11 +143,10 @@ class JitterBuffer:
             self._pass_over(gap)
 
     def _fill_gap(self, first: int) -> Pcm:
-        gap = first - self._position
-        count = gap % self._packet_samples or self._packet_samples
-        self._position += count
+        pcm = conceal(self._decoder, first - self._position, self._payloads[first])
+        self._position += len(pcm)
         self._too_late = self._position
-        return self._decoder.conceal(count, self._payloads[first] if count == gap else None)
+        return pcm
 
     def _decode(self, timestamp: int) -> None:
         pcm = self._decoder.decode(self._payloads.pop(timestamp))

@@ -8,15 +8,14 @@ from adpcm_nn.option_checks import number, whole_number
 from adpcm_nn.packets.options import PacketOptions, PacketSettings, packet_settings
 from adpcm_nn.packets.payload_decoder import PayloadDecoder
 from adpcm_nn.packets.payload_encoder import PayloadEncoder
-from adpcm_nn.rtp import sdp
-from adpcm_nn.rtp.payloads import (
+from adpcm_nn.packets.payloads import (
     STANDARDS,
     AudioDecoder,
     AudioEncoder,
-    OurDecoder,
-    StandardDecoder,
     StandardEncoder,
+    standard_decoder,
 )
+from adpcm_nn.rtp import sdp
 from adpcm_nn.rtp.rtp_packet import RTCP_TYPES
 
 OURS = "ADPCM-NN"
@@ -135,5 +134,7 @@ class Media:
 
     def decoder(self, realtime: bool) -> AudioDecoder:
         if self._standard:
-            return StandardDecoder(self._standard, self.dialect, self.samplerate, realtime)
-        return OurDecoder(PayloadDecoder(self.samplerate, **self._options))
+            return standard_decoder(
+                self._standard, self.samplerate, self.packet_samples, self.dialect, realtime
+            )
+        return PayloadDecoder(self.samplerate, **self._options)

@@ -13,7 +13,7 @@ from dpkt import dns, ip, tcp
 from adpcm_nn import g711, g726, rtp
 from adpcm_nn.captures import spool
 from adpcm_nn.evaluation.measures import snr_db
-from adpcm_nn.rtp.payloads import STANDARDS
+from adpcm_nn.packets.payloads import STANDARDS
 from adpcm_nn.rtp.rtp_packet import RtpPacket, parse
 from made_captures import ALICE, BOB, capture, invitation, ip_packet, on_ethernet, stream
 from simulated_call import datagrams_of

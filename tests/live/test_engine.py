@@ -13,7 +13,7 @@ from adpcm_nn.live.engine import Engine
 from adpcm_nn.live.loopback import Loopback
 from adpcm_nn.live.pace import Pace
 from adpcm_nn.live.switchboard import Switchboard
-from adpcm_nn.packets.links import CodecLink
+from adpcm_nn.packets.links import our_link
 from support import SPEECH
 
 
@@ -144,7 +144,7 @@ def test_switching_leaves_no_gap_and_no_click():
 
 def test_with_losses_the_loopback_waits_for_the_following_packet():
     lost = range(5, 400, 10)
-    link = CodecLink(8000, packet_ms=10)
+    link = our_link(8000, packet_ms=10)
     packets = [link.send(block) for block in SPEECH[:32000].reshape(-1, 80)]
     expected = [
         link.receive(None, packets[number + 1]) if number in lost else link.receive(packet)

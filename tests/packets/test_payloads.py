@@ -10,7 +10,7 @@ import pytest
 
 import adpcm_nn
 from adpcm_nn.evaluation.measures import snr_db
-from adpcm_nn.packets.links import Bypass, CodecLink, G726Link, losses
+from adpcm_nn.packets.links import losses, our_link, standard_link
 from adpcm_nn.packets.payload_decoder import PayloadDecoder
 from adpcm_nn.packets.payload_encoder import PayloadEncoder
 from packet_support import BLOCKS, FIXED, FRAMINGS, differing, exact_decoder, kbps, send, sent
@@ -109,7 +109,7 @@ def test_a_word_after_a_pause_is_played_from_its_start(drift):
 def test_no_call_lets_go_of_the_gil(samplerate):
     """An audio callback that did would wait milliseconds for a busy thread to give it back."""
     options = {"dtx": True, "expected_loss": 10, "max_packet_bytes": samplerate // 160}
-    link, turns, done = CodecLink(samplerate, **options), [0], threading.Event()
+    link, turns, done = our_link(samplerate, **options), [0], threading.Event()
     sound = np.concatenate([room_noise(3, -50), BLOCKS.ravel()]).astype(np.int16)
     blocks = sound[: len(sound) // 960 * 960].reshape(-1, link.packet_samples)
 
@@ -149,7 +149,11 @@ def test_simulated_loss_has_the_share_and_the_runs_asked_for(burst):
 
 @pytest.mark.parametrize(
     "connect",
-    [lambda: CodecLink(8000), lambda: G726Link(8000, 160, False), lambda: Bypass(8000, 160)],
+    [
+        lambda: our_link(8000),
+        lambda: standard_link(8000, 160, 4),
+        lambda: standard_link(8000, 160, 16),
+    ],
 )
 def test_every_link_uses_the_following_packet(connect):
     def heard(waits):
@@ -163,7 +167,7 @@ def test_every_link_uses_the_following_packet(connect):
 
 
 def test_g726_with_redundancy_loses_nothing_to_single_losses():
-    link = G726Link(8000, 160, True)
+    link = standard_link(8000, 160, 4, redundancy=True)
     heard = through_loss(link.receive, [link.send(block) for block in BLOCKS], False)
     expected = adpcm_nn.g726.decode(adpcm_nn.g726.encode(BLOCKS.ravel()))
     assert np.array_equal(heard[2:].ravel(), expected[160:-160])

@@ -11,8 +11,8 @@ import pytest
 
 from adpcm_nn import g711, g726, rtp
 from adpcm_nn.evaluation.measures import snr_db
+from adpcm_nn.packets.payloads import STANDARDS
 from adpcm_nn.rtp import sdp
-from adpcm_nn.rtp.payloads import STANDARDS
 from adpcm_nn.rtp.rtp_packet import parse
 from simulated_call import datagrams_of
 from support import SPEECH, program, require
