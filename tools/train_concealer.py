@@ -1,6 +1,6 @@
-"""Train the weights that mix the concealer's guesses, on a folder of 16 kHz speech.
+"""Train the weights that mix the concealer's guesses, on a folder of speech.
 
-    python tools/train_concealer.py SPEECH_FOLDER adpcm_nn/playback/concealment/weights.npz
+    python tools/train_concealer.py SPEECH_FOLDER weights.npz [--start-from shipped]
 
 Speech goes through the packet codec, and gaps are cut into what comes out. The loss compares the
 band loudnesses of each filled gap with the original's, and counts excess as worse than lack.
@@ -8,33 +8,43 @@ band loudnesses of each filled gap with the original's, and counts excess as wor
 
 import argparse
 from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-import soundfile
-import soxr
 import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor
 
-from adpcm_nn.files.folders import files_in
 from adpcm_nn.packets.content import Exact
 from adpcm_nn.packets.options import PacketOptions, packet_settings
 from adpcm_nn.packets.payload_encoder import PayloadEncoder
 from adpcm_nn.packets.reader import PayloadReader
-from adpcm_nn.pcm import Pcm, rounded
+from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback import concealment
 from adpcm_nn.playback.concealment import CROSS_FADE_MS, mixer
 from adpcm_nn.playback.concealment.bands import BANDS, bands_at
-from adpcm_nn.playback.concealment.features import SOURCES, STRETCHES_MS, survey
+from adpcm_nn.playback.concealment.features import (
+    FRAME_CUES,
+    SETTING_CUES,
+    SOURCES,
+    STRETCHES_MS,
+    survey,
+)
 from adpcm_nn.playback.concealment.guesses import FORWARD, MODELLED
+from adpcm_nn.training.loop import Schedule
+from adpcm_nn.training.recordings import Recording, Split
+from adpcm_nn.training.signals import Signals
+from playback_training import PlaybackLearner, parser_for, train
 
-CLIP_S, WIDEBAND_SHARE, TONE_SHARE = 4, 0.25, 0.015
+# A clip at 8 kHz lasts twice as long, so a quarter of the gaps are at 16 kHz.
+SAMPLERATES = {8000: 0.6, 16000: 0.4}
+#: The varied clips bring tones and backgrounds, which must be carried on and not faded.
+VARIETY = 0.5
 #: The loss also sees this much on each side of the gap.
 MARGIN_MS = 16
-HIDDEN, BATCH, LEARNING_RATE = 128, 64, 3e-3
+HIDDEN = 128
 LOUDNESS_POWER, EXCESS_WEIGHT, WAVEFORM_WEIGHT = 0.25, 2.2, 0.04
 ONE_SIDED, TWO_SIDED, REPAIRED = range(3)
 #: (sides, ms of gap, ms known after it): how often each is drawn.
@@ -68,18 +78,7 @@ class Example(NamedTuple):
     original: Tensor
 
 
-def coded_clip(random: Generator, path: Path) -> Clip:
-    samplerate = 16000 if random.random() < WIDEBAND_SHARE else 8000
-    speech, source_rate = soundfile.read(path)
-    speech = soxr.resample(speech, source_rate * random.uniform(0.88, 1.14), samplerate)
-    speech = speech[random.integers(max(len(speech) - CLIP_S * samplerate, 1)) :]
-    speech = speech[: CLIP_S * samplerate]
-    if random.random() < TONE_SHARE:
-        phases = np.outer(np.arange(len(speech)) / samplerate, random.uniform(600, 9000, 2))
-        speech = np.sin(phases) @ random.random(2)
-    # Either polarity, and sometimes a plain background, which must be carried on and not faded.
-    speech = speech / np.abs(speech).max() * random.choice([-1, 1])
-    speech += 10 ** random.uniform(-6, -1.8) * random.standard_normal(len(speech))
+def coded_clip(random: Generator, pcm: Pcm, samplerate: int) -> Clip:
     options: PacketOptions = {
         "bitrate": random.uniform(1.6, 3.2) * (samplerate + 8000) / 2000,
         "redundancy": True,
@@ -88,7 +87,6 @@ def coded_clip(random: Generator, path: Path) -> Clip:
     }
     encoder = PayloadEncoder(samplerate, **options)
     reader = PayloadReader(packet_settings(samplerate, options))
-    pcm = rounded(speech * 10 ** random.uniform(-1.2, -0.2))
     blocks = pcm[: len(pcm) - len(pcm) % encoder.packet_samples].reshape(-1, encoder.packet_samples)
     read = [reader.read(encoder.encode(block), follows=True) for block in blocks]
     audio = [each for each in read if isinstance(each, Exact)]
@@ -127,20 +125,6 @@ def example(random: Generator, clip: Clip, case: Case, start: int) -> Example:
     return Example(*(torch.from_numpy(array.astype(np.float16)) for array in arrays))
 
 
-def record(random: Generator, paths: list[Path], clips: int) -> dict[tuple[int, Case], Example]:
-    """Examples from that many clips, stacked by sample rate and case."""
-    cases, shares = list(CASES), np.array(list(CASES.values())) / sum(CASES.values())
-    found = defaultdict(list)
-    sizes = np.array([path.stat().st_size for path in paths])
-    for chosen in random.choice(len(paths), clips, p=sizes / sizes.sum()):
-        clip = coded_clip(random, paths[chosen])
-        packet = clip.samplerate // 50
-        for start in range(2 * packet, len(clip.rough) - 6 * packet, packet):
-            case = cases[random.choice(len(cases), p=shares)]
-            found[clip.samplerate, case].append(example(random, clip, case, start))
-    return {key: Example(*map(torch.stack, zip(*found.pop(key), strict=True))) for key in [*found]}
-
-
 def gains(weights: Weights, setting: Tensor, frames: Tensor) -> Tensor:
     """The mixer's network: (example, frame, source, band)."""
     hidden = frames @ weights["frames"] + (setting @ weights["setting"] + weights["first"])[:, None]
@@ -149,7 +133,7 @@ def gains(weights: Weights, setting: Tensor, frames: Tensor) -> Tensor:
     return mixer.LARGEST_GAIN * output.sigmoid().unflatten(-1, (SOURCES, BANDS))
 
 
-class Judge:
+class GapLoss:
     """Fills a batch of gaps as the concealer would, and scores them, at one sample rate."""
 
     def __init__(self, samplerate: int) -> None:
@@ -198,11 +182,11 @@ class Judge:
         return total.mean()
 
 
-def first_weights(example: Example) -> Weights:
+def first_weights() -> Weights:
     outputs = SOURCES * BANDS
     shapes = {
-        "setting": (example.setting.shape[-1], HIDDEN),
-        "frames": (example.frames.shape[-1], HIDDEN),
+        "setting": (SETTING_CUES, HIDDEN),
+        "frames": (FRAME_CUES, HIDDEN),
         "hidden": (HIDDEN, HIDDEN),
         "output": (HIDDEN, outputs),
     }
@@ -212,49 +196,49 @@ def first_weights(example: Example) -> Weights:
     return {name: weight.requires_grad_() for name, weight in weights.items()}
 
 
-def train(random: Generator, examples: dict[tuple[int, Case], Example], steps: int) -> Weights:
-    keys = list(examples)
-    counts = np.array([len(examples[key].setting) for key in keys])
-    judges = {samplerate: Judge(samplerate) for samplerate, _ in keys}
-    weights = first_weights(examples[keys[0]])
-    optimiser = torch.optim.AdamW(weights.values(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, LEARNING_RATE, steps + 1, pct_start=0.05, cycle_momentum=False
-    )
-    losses = []
-    for step, chosen in enumerate(random.choice(len(keys), steps, p=counts / counts.sum()), 1):
-        samplerate, case = keys[chosen]
-        rows = torch.from_numpy(random.integers(counts[chosen], size=BATCH))
+class ConcealerLearner(PlaybackLearner):
+    shipped = mixer.WEIGHTS
+    schedule = Schedule(16, 1000, 3e-3, 1)
+    clips, batch = 1600, 64
+
+    def __init__(self, speech: Split, arguments: argparse.Namespace) -> None:
+        super().__init__(speech, arguments)
+        self.weights = first_weights()
+        self._gap_losses = {samplerate: GapLoss(samplerate) for samplerate in SAMPLERATES}
+
+    def record(self, random: Generator, recordings: Sequence[Recording], clips: int) -> Any:
+        """Examples stacked by sample rate and case."""
+        cases, shares = list(CASES), np.array(list(CASES.values())) / sum(CASES.values())
+        signals, found = Signals(recordings, VARIETY, SAMPLERATES), defaultdict(list)
+        for pcm, samplerate in (signals.draw(random) for _ in range(clips)):
+            if samplerate not in SAMPLERATES:  # A recording's own, which lies between them.
+                continue
+            clip, packet = coded_clip(random, pcm, samplerate), samplerate // 50
+            for start in range(2 * packet, len(clip.rough) - 6 * packet, packet):
+                case = cases[random.choice(len(cases), p=shares)]
+                found[samplerate, case].append(example(random, clip, case, start))
+        return {
+            key: Example(*map(torch.stack, zip(*found.pop(key), strict=True))) for key in [*found]
+        }
+
+    def loss(self, random: Generator, examples: dict[tuple[int, Case], Example]) -> Tensor:
+        counts = np.array([len(each.setting) for each in examples.values()])
+        chosen = random.choice(len(counts), p=counts / counts.sum())
+        samplerate, case = list(examples)[chosen]
+        rows = torch.from_numpy(random.integers(counts[chosen], size=self.arguments.batch))
         batch = Example(*(field[rows].float() for field in examples[samplerate, case]))
-        loss = judges[samplerate].loss(weights, batch, case)
-        optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        optimiser.step()
-        schedule.step()
-        losses.append(loss.item())
-        if step % 2000 == 0:
-            print(f"step {step}: loss {np.mean(losses[-2000:]):.5f}", flush=True)
-    return weights
+        return self._gap_losses[samplerate].loss(self.weights, batch, case)
+
+    def arrays(self) -> Mapping[str, NDArray[Any]]:
+        return {name: weight.detach().half().numpy() for name, weight in self.weights.items()}
+
+    def take(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        for name, weight in self.weights.items():
+            weight.data.copy_(torch.from_numpy(arrays[name]))
 
 
-def save(weights: Weights, path: Path) -> None:
-    with path.open("wb") as file:
-        np.savez(file, **{name: each.detach().half().numpy() for name, each in weights.items()})
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("speech", type=Path)
-    parser.add_argument("output", type=Path)
-    parser.add_argument("--clips", type=int, default=600)
-    parser.add_argument("--steps", type=int, default=16000)
-    arguments = parser.parse_args()
-    torch.manual_seed(0)
-    random = np.random.default_rng(0)
-    examples = record(random, files_in(arguments.speech), arguments.clips)
-    save(train(random, examples, arguments.steps), arguments.output)
+def main(words: list[str] | None = None) -> None:
+    train(ConcealerLearner, parser_for(ConcealerLearner, __doc__).parse_args(words))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import Any
 
@@ -139,6 +139,15 @@ def add_input(parser: ArgumentParser, *, short_names: bool = False) -> None:
         *g726("packing"), choices=("msb", "lsb"), help="which end of a byte holds the first code"
     )
     group.add_argument(*g726("dialect"), choices=DIALECTS, help="whose arithmetic wrote it")
+
+
+def add_input_unlisted(parser: ArgumentParser) -> None:
+    """The same arguments, left out of the help of a verb that seldom needs them."""
+    listed = len(parser._actions)
+    add_input(parser)
+    for action in parser._actions[listed:]:
+        action.help = SUPPRESS
+    parser.epilog = "For recordings with no header, it takes the input options of encode."
 
 
 def input_options(arguments: Namespace) -> InputOptions:

@@ -15,10 +15,10 @@ from adpcm_nn.files import known_formats
 from adpcm_nn.files.destination import check_destination, is_stream, refuse_overwriting
 
 if TYPE_CHECKING:
+    from adpcm_nn.training.loop import Training
     from adpcm_nn.training.recipe import Recipe
     from adpcm_nn.training.recordings import Split
-    from adpcm_nn.training.trainer import Trainer
-    from adpcm_nn.training.validation import Score
+    from adpcm_nn.training.validation import Score, Validation
 
 SHIPPED = "shipped"
 
@@ -62,7 +62,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="finds the speaker in a recording's path (default: its folder, or its name's start)",
     )
     options.add_force(parser)
-    options.add_input(parser)
+    options.add_input_unlisted(parser)
 
 
 def _recipe(arguments: Namespace) -> "Recipe":
@@ -112,15 +112,14 @@ def _print_row(label: str, score: "Score", shipped: "Score", remark: str = "") -
     )
 
 
-def _train(trainer: "Trainer", rounds: int) -> None:
+def _train(training: "Training", validation: "Validation", rounds: int) -> None:
     from adpcm_nn.predictors.gru.model import shipped_model
 
-    validation = trainer.validation
     shipped = validation.judge(shipped_model())
     say(f"judging at {validation.samplerate} Hz and {validation.kbps:g} kbit/s")
     print("   round  kbit/s  segSNR  PESQ  over shipped")
     _print_row(SHIPPED, shipped, shipped)
-    for number, score, is_best in trainer.rounds():
+    for number, score, is_best in training.rounds():
         if number or score != shipped:
             label = f"{number}/{rounds}" if number else "start"
             _print_row(label, score, shipped, "  best" * is_best)
@@ -134,22 +133,25 @@ def run(arguments: Namespace) -> int:
     recipe = _recipe(arguments)
     if not all(map(find_spec, ("torch", "scipy"))):
         raise CodecError('training needs PyTorch and SciPy: pip install "adpcm-nn[train]"')
-    from adpcm_nn.training.checkpoint import checkpoint_path
-    from adpcm_nn.training.trainer import Trainer
+    from adpcm_nn.training.learner import GruLearner
+    from adpcm_nn.training.loop import Schedule, Training, checkpoint_path
 
     check_destination(output, arguments.force or checkpoint_path(output).exists())
     with contextlib.ExitStack() as stack:
         speech = _speech(arguments, stack)
-        trainer = Trainer(recipe, speech, output, arguments.force)
+        learner = GruLearner(recipe, speech)
+        schedule = Schedule(recipe.rounds, recipe.batches, recipe.rate, recipe.seed)
+        purpose = recipe.summary() | {"speech": speech.digest()}
+        training = Training(learner, schedule, purpose, output, arguments.force)
         minutes = [sum(each.seconds for each in part) / 60 for part in speech[:2]]
         say(
             "learning from {:.1f} minutes, and holding {:.1f} aside: ".format(*minutes)
             + speech.description
         )
-        if trainer.state.rounds_done:
-            say(f"going on after round {trainer.state.rounds_done}")
-        _train(trainer, recipe.rounds)
-    if best_round := trainer.state.best_round:
+        if training.state.rounds_done:
+            say(f"going on after round {training.state.rounds_done}")
+        _train(training, learner.validation, recipe.rounds)
+    if best_round := training.state.best_round:
         say(f"{output} has the weights of round {best_round}; use them with --model")
     else:
         say(f"no round did better than the starting weights, so {output} has those")

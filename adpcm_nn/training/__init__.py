@@ -1,1 +1,4 @@
-"""Trains weights for the `gru` predictor. Only this package imports torch."""
+"""Trains the `gru` predictor. The tools train the enhancer and the concealer on the same loop.
+
+Only this package imports torch.
+"""

@@ -1,6 +1,6 @@
 """Training signals: speech in varied conditions, and a little that is not speech."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import soxr
@@ -18,8 +18,6 @@ CLIP_SAMPLES = 16000
 SYNTHETIC_SHARE = 0.05
 #: Playing a recording a little fast or slow makes another speaker of it.
 SPEEDS = (0.85, 0.92, 1, 1, 1, 1.08, 1.16, 1.25)
-#: In fine-tuning, only this share of the clips is varied, so that other audio is not forgotten.
-FINE_TUNING_VARIETY = 0.25
 
 
 def _rms(signal: Signal) -> float:
@@ -71,12 +69,19 @@ def _recorded_badly(random: Generator, signal: Signal, samplerate: int) -> Signa
 
 
 class Signals:
-    """Draws clips from recordings. For fine-tuning, most keep the voice and line as they are."""
+    """Draws clips from recordings, at `samplerates` in their shares.
 
-    def __init__(self, recordings: Sequence[Recording], *, is_fine_tuning: bool) -> None:
-        self._recordings = recordings
+    The share `variety` of them is varied. The rest keep their voice and their line.
+    """
+
+    def __init__(
+        self,
+        recordings: Sequence[Recording],
+        variety: float = 1.0,
+        samplerates: Mapping[int, float] = SAMPLERATES,
+    ) -> None:
+        self._recordings, self._variety, self._samplerates = recordings, variety, samplerates
         self._ends_s = np.cumsum([each.seconds for each in recordings])
-        self._variety = FINE_TUNING_VARIETY if is_fine_tuning else 1.0
 
     def _excerpt(self, random: Generator, recording: Recording, speed: float, rate: int) -> Signal:
         source_rate = recording.samplerate * speed
@@ -90,9 +95,10 @@ class Signals:
         """A clip at a random level, and its sample rate."""
         moment_s = random.uniform(0, self._ends_s[-1])
         recording = self._recordings[int(np.searchsorted(self._ends_s, moment_s))]
-        samplerate = int(random.choice(list(SAMPLERATES), p=list(SAMPLERATES.values())))
+        rates = self._samplerates
+        samplerate = int(random.choice(list(rates), p=list(rates.values())))
         if random.random() >= self._variety:
-            samplerate = max(min(samplerate, recording.samplerate), min(SAMPLERATES))
+            samplerate = max(min(samplerate, recording.samplerate), min(rates))
             signal = self._excerpt(random, recording, 1, samplerate)
         elif random.random() < SYNTHETIC_SHARE:
             signal = _recorded_badly(random, _notes(random, samplerate), samplerate)

@@ -114,3 +114,11 @@ def test_of_one_voice_recordings_are_held_aside():
     found = split([Recording(name, SPEECH, 8000) for name in names], None)
     assert set(map(speaker_of, names)) == {"ru"} and "too few speakers" in found.description
     assert 3 <= len(found.held_aside) == 30 - len(found.training) <= 4
+
+
+@pytest.mark.parametrize("verb", ["train", "gain"])
+def test_options_for_headerless_input_are_taken_but_not_listed(run, verb):
+    assert "--input-rate" not in run(verb, "--help").out
+    assert (
+        "unrecognized" not in run(verb, "missing.raw", "my.model", "--input-rate", 8000).messages[0]
+    )

@@ -1,31 +1,34 @@
 """Training examples: clips before and after the real encoder, as in files and as in packets."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import soxr
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 import adpcm_nn
-from adpcm_nn.pcm import FULL_SCALE, Pcm, rounded
-from adpcm_nn.playback import enhancer
-from adpcm_nn.playback.enhancer.frame import LONGEST_WINDOW, hop_length, window_length
+from adpcm_nn.pcm import Pcm
+from adpcm_nn.playback.enhancer.frame import hop_length, window_length
 from adpcm_nn.training.recordings import Recording
 from adpcm_nn.training.signals import Signals
 
 #: An example starts at a key frame and lasts this many hops, as a frame of a file does.
 HOPS = 100
+#: Whose output it learns from, with their shares of the clips.
+PREDICTORS = {"gru": 0.6, "prnn": 0.2, "rls": 0.08, "elman": 0.06, "pole-zero": 0.06}
+# A clip at 8 or 12 kHz gives two examples, so both lengths of window get about as many.
+SAMPLERATES = {8000: 0.33, 12000: 0.02, 16000: 0.61, 24000: 0.04}
 # A change of speed empties the top of the band, which the network must not learn to expect.
-AS_RECORDED_SHARE = 0.35
+VARIETY = 0.65
 PACKET_SHARE = 0.22
 PACKET_HOPS = (1, 2, 2, 2, 2, 2, 4, 6)
-FIXED_RATE_SHARE = 0.06
 LOWEST_KBPS = 8.0
-GREEDY_SHARE = 0.15
-SILENCED_SHARE = 0.04
+#: Of `gru`'s clips. Each further kind of encoder would have to be compiled for each predictor.
+FIXED_RATE_SHARE, GREEDY_SHARE = 0.08, 0.2
+SILENCED_SHARE = 0.03
 # The speech is sampled at 16 kHz, so it fills the band at 11.025 and 22.05 kHz only if sped up.
-SPED_UP_SHARE = 0.08
+SPED_UP_SHARE = 0.05
 
 
 class Examples(NamedTuple):
@@ -36,16 +39,7 @@ class Examples(NamedTuple):
     rate_octaves: NDArray[np.float32]
 
 
-def _as_recorded(random: Generator, recordings: list[Recording]) -> tuple[Pcm, int]:
-    recording = recordings[random.integers(len(recordings))]
-    samplerate = int(random.choice([8000, 16000, 16000]))
-    length = 2 * recording.samplerate
-    start = random.integers(max(len(recording.pcm) - length, 0) + 1)
-    pcm = recording.pcm[start : start + length].astype(np.float32)
-    return rounded(soxr.resample(pcm / FULL_SCALE, recording.samplerate, samplerate)), samplerate
-
-
-def _varied(random: Generator, signals: Signals) -> tuple[Pcm, int]:
+def _clip(random: Generator, signals: Signals) -> tuple[Pcm, int]:
     pcm, samplerate = signals.draw(random)
     if random.random() < SILENCED_SHARE:
         start, end = np.sort(random.integers(len(pcm), size=2))
@@ -55,43 +49,36 @@ def _varied(random: Generator, signals: Signals) -> tuple[Pcm, int]:
     return pcm, samplerate
 
 
-def _options(random: Generator, samplerate: int, hop: int, block_hops: int) -> dict[str, Any]:
+def _options(random: Generator, predictor: str, samplerate: int, block_hops: int) -> dict[str, Any]:
     # Most packets are key packets. They spend more, some of it on their headers.
     key_hops = block_hops if random.random() < 0.85 else HOPS
     least_bits = 0.75 if key_hops == HOPS else 1.2 + 0.8 / key_hops
-    options = {
-        "band": samplerate,
-        "key_interval": key_hops * hop / samplerate,
-        "effort": 0 if random.random() < GREEDY_SHARE else None,
-    }
-    if random.random() < FIXED_RATE_SHARE:
+    key_s = key_hops * hop_length(window_length(samplerate)) / samplerate
+    options = {"predictor": predictor, "band": samplerate, "key_interval": key_s}
+    if predictor == "gru" and random.random() < GREEDY_SHARE:
+        options["effort"] = 0
+    if predictor == "gru" and random.random() < FIXED_RATE_SHARE:
         return options | {"bits": int(random.choice([2, 2, 3]))}
     bits = min(least_bits + random.exponential(0.6), 3.0)
     return options | {"bitrate": max(bits * samplerate / 1000, LOWEST_KBPS)}
 
 
-def record(recordings: list[Recording], seed: int, clips: int) -> dict[int, Examples]:
+def record(
+    random: Generator, recordings: Sequence[Recording], clips: int, predictors: Mapping[str, float]
+) -> dict[int, Examples]:
     """The examples in that many `clips`, by the length of their window."""
-    random = np.random.default_rng(seed)
-    signals = Signals(recordings, is_fine_tuning=False)
+    signals = Signals(recordings, VARIETY, SAMPLERATES)
     rows: dict[int, list[tuple[Any, ...]]] = {}
-    for _ in range(clips):
-        if random.random() < AS_RECORDED_SHARE:
-            pcm, samplerate = _as_recorded(random, recordings)
-        else:
-            pcm, samplerate = _varied(random, signals)
+    for predictor in random.choice(list(predictors), clips, p=list(predictors.values())):
+        pcm, samplerate = _clip(random, signals)
         length = window_length(samplerate)
         size = HOPS * hop_length(length)
-        if not enhancer.supports(samplerate) or len(pcm) < size:
-            continue
-        if (
-            length < LONGEST_WINDOW and random.random() < 0.5
-        ):  # Both windows get about as many examples.
+        if len(pcm) < size:
             continue
         pcm = pcm[: len(pcm) // size * size]
         block_hops = int(random.choice(PACKET_HOPS)) if random.random() < PACKET_SHARE else HOPS
-        options = _options(random, samplerate, hop_length(length), block_hops)
-        trace = adpcm_nn.trace(pcm, samplerate, **options)
+        options = _options(random, str(predictor), samplerate, block_hops)
+        trace = adpcm_nn.trace(pcm, samplerate, threads=1, **options)
         tracks = np.stack([pcm, trace.reconstructed, trace.step, trace.scale])
         tracks /= max(np.sqrt(np.mean(tracks[0] ** 2)), 10.0)
         for piece in np.split(tracks.astype(np.float16), len(pcm) // size, axis=1):

@@ -1,4 +1,4 @@
-"""The enhancer's frames and views for a whole batch, as `processing.enhancer` finds them singly.
+"""The enhancer's frames and views for a whole batch, as `playback.enhancer` finds them singly.
 
 Tensors are indexed by clip, then frame, then sample or bin. Nothing here is learned.
 """

@@ -1,9 +1,10 @@
-"""The network of `processing.enhancer.network`, in torch."""
+"""The network of `playback.enhancer.network`, in torch."""
 
-from pathlib import Path
+from collections.abc import Mapping
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import hardtanh, linear, pad
 
@@ -62,15 +63,13 @@ class Network(nn.Module):
         second = _rectified(second.unflatten(2, (-1, CONTEXT_BINS)) + context)
         return self.gains(second.flatten(2, 3))
 
-    def write(self, path: Path) -> None:
-        fixed = {
+    def arrays(self) -> dict[str, NDArray[np.int16]]:
+        """The weights in fixed point, as their file holds them."""
+        return {
             name: (weight.detach().clamp(-LARGEST, LARGEST) * ONE).round().short().numpy()
             for name, weight in self.weights().items()
         }
-        with path.open("wb") as file:
-            np.savez(file, **fixed)
 
-    def read(self, path: Path) -> None:
-        with np.load(path) as fixed:
-            for name, weight in self.weights().items():
-                weight.data.copy_(torch.from_numpy(fixed[name]) / ONE)
+    def take(self, arrays: Mapping[str, NDArray[np.int16]]) -> None:
+        for name, weight in self.weights().items():
+            weight.data.copy_(torch.from_numpy(arrays[name]) / ONE)
