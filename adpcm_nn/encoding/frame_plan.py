@@ -3,6 +3,7 @@
 It sees the frames in order and nothing but the input, so its plans can be coded in any order.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,9 @@ class TrackPlan(NamedTuple):
     #: None unless it is a key frame.
     level: int | None
     cues: Cues
+    #: At a variable rate, the bits a sample that the channel averages, and those for this frame.
+    average: float
+    bits: float
 
 
 class FramePlanner:
@@ -66,13 +70,12 @@ class FramePlanner:
         layout = share.layout._replace(pauses=self._pause_finders[channel].pauses(share.samples))
         return Share(layout, share.samples[layout.coded_mask(len(share.samples))], share.need)
 
-    def _cues(self, channel: int, samples: Pcm, need: float) -> Cues:
+    def _cues_and_bits(self, channel: int, samples: Pcm, average: float) -> tuple[Cues, float]:
         if self._header.lossless:
-            return np.array([best_alphabet(samples)], np.float64)
+            return np.array([best_alphabet(samples)], np.float64), math.inf
         if self._header.bits:
-            return NO_CUES
-        average = min(need * self._average, HIGHEST_AVERAGE)
-        return self._plans[channel].cues(samples, average)
+            return NO_CUES, math.inf
+        return self._plans[channel].frame(samples, average)
 
     def _level(self, channel: int, samples: Pcm) -> int:
         """A fixed rate may see only the first sample, since it promises not to look ahead."""
@@ -90,7 +93,7 @@ class FramePlanner:
             layout, samples, need = self._without_pauses(channel, share)
             level = self._level(channel, samples) if self._header.is_key(number) else None
             self._latest[channel] = samples
-            plans.append(
-                TrackPlan(layout, samples, level, self._cues(channel, samples, need / unit))
-            )
+            average = min(need / unit * self._average, HIGHEST_AVERAGE)
+            cues, bits = self._cues_and_bits(channel, samples, average)
+            plans.append(TrackPlan(layout, samples, level, cues, average, bits))
         return plans

@@ -27,6 +27,8 @@ LOWEST_AVERAGE, HIGHEST_AVERAGE, DEFAULT_AVERAGE = 1, 6, 2
 #: The step law that sounded best on training speech. The first law gives the better SNR.
 LISTENING_LAW = StepLaw(84, 20)
 PRICE_PER_BIT = 0.1
+#: The rate plan is for a learned scale. With an envelope, its bits need a step this much coarser.
+ENVELOPE_BIAS = 0.3
 #: The search at each effort.
 SEARCHES = (
     Search(1),
@@ -37,12 +39,8 @@ SEARCHES = (
 )
 # Noise shaping up to each number of bits a sample. It buys PESQ with segSNR, so it is strongest
 # where the noise is loudest. From 4 bits up the noise is left white.
-LISTENING_SHAPERS = {2.5: NoiseShaper(0.94, 0.25), 3.5: NoiseShaper(0.92, 0.55)}
-GENTLE_SHAPERS = {
-    1.8: NoiseShaper(0.9, 0.38),
-    2.5: NoiseShaper(0.9, 0.6),
-    3.5: NoiseShaper(0.9, 0.7),
-}
+VARIABLE_RATE_SHAPERS = {2.5: NoiseShaper(0.94, 0.25), 3.5: NoiseShaper(0.92, 0.55)}
+FIXED_RATE_SHAPERS = {2.5: NoiseShaper(0.9, 0.6), 3.5: NoiseShaper(0.9, 0.7)}
 WHITE = NoiseShaper(0.0, 0.0)
 
 
@@ -60,7 +58,7 @@ class Options(TypedDict, total=False):
         The step rule: "learned", "envelope" or "g726". The default is the predictor's best.
     effort
         0 to 4: how hard the encoder searches for good codes, looking up to 2 ms ahead. 0 is the
-        fastest. The default is 1 for `gru` and 0 for the others.
+        fastest. The default is 1.
     shaping
         False codes for the best SNR rather than the best sound.
     model
@@ -82,20 +80,18 @@ class Codec:
 
     scheme: Scheme
     effort: int
+    #: Whether all is tuned for the sound. Otherwise the codec stays plain, for the best SNR.
     shaping: bool
-
-    @property
-    def for_listening(self) -> bool:
-        """Whether all is tuned for the sound. Otherwise the codec stays plain, to be measured."""
-        return self.shaping and self.scheme.predictor.for_listening
 
     def strategy(self, bits_per_sample: float) -> Strategy:
         """The control is for streams: it needs the cues of a `RatePlan` at a variable rate."""
         variable = isinstance(self.scheme.rate, VariableRate)
-        shapers = LISTENING_SHAPERS if self.for_listening and variable else GENTLE_SHAPERS
+        shapers = VARIABLE_RATE_SHAPERS if variable else FIXED_RATE_SHAPERS
         fitting = [shaper for most, shaper in shapers.items() if bits_per_sample <= most]
         shaper = fitting[0] if fitting and self.shaping else WHITE
-        return Strategy(shaper, RateControl() if variable else Control(), SEARCHES[self.effort])
+        bias = 0.0 if self.scheme.rate.quantizer == "learned" else ENVELOPE_BIAS
+        control = RateControl(first_bias=bias) if variable else Control()
+        return Strategy(shaper, control, SEARCHES[self.effort])
 
 
 def with_model(predictor: Predictor, model: ModelPath | None) -> Predictor:
@@ -119,13 +115,13 @@ def choose_codec(options: Options, *, sized: bool = False, lossless: bool = Fals
 
     effort = 0 if lossless else options.get("effort")
     if effort is None:
-        effort = int(predictor.for_listening and quantizer != "g726")
+        effort = int(quantizer != "g726")
     effort = whole_number("effort", effort, 0, len(SEARCHES) - 1)
     if effort and quantizer == "g726":
         raise OptionError("effort needs the envelope or learned quantizer, not g726")
 
     shaping = flag("shaping", options.get("shaping", True)) and quantizer != "g726" and not lossless
-    listening = predictor.for_listening and shaping and quantizer == "learned" and not bits
+    listening = shaping and not bits
     predictor = with_model(predictor if listening else predictor.precise(), options.get("model"))
     rate: Rate = VariableRate(quantizer, LISTENING_LAW if listening else FIRST_LAW)
     if bits or lossless:

@@ -42,6 +42,8 @@ class RateControl(Control):
     learning: float = 4.0
     #: Each change of gain costs bits, so smaller wobbles than this many of its steps are ignored.
     hysteresis: float = 1.0
+    #: The octaves by which this codec usually needs a coarser step than the plan's.
+    first_bias: float = 0.0
 
     def constants(self, samplerate: int) -> Fields:
         counted_rate = float(max(samplerate, 8000))
@@ -49,7 +51,7 @@ class RateControl(Control):
         return {**super().constants(samplerate), "samplerate": counted_rate, "period_s": period_s}
 
     def state(self, samplerate: int) -> Fields:
-        return {"debt": 0.0, "bias": 0.0, "counted_bits": 0.0, "periods": 0, "gain": 0}
+        return {"debt": 0.0, "bias": self.first_bias, "counted_bits": 0.0, "periods": 0, "gain": 0}
 
     @kernel
     def choose_side(
@@ -59,7 +61,8 @@ class RateControl(Control):
         place = min(1 + 3 * state.periods, len(cues) - 3)
         lag = max(rule.loudness - cues[place + 1] - USUAL_LAG, 0.0)
         if lag > NEW_SOUND_LAG:
-            state.debt = state.bias = 0.0
+            state.debt = 0.0
+            state.bias = self.first_bias
         debt = state.debt = max(state.debt, -MOST_CREDIT)
         state.bias += self.learning * debt * self.period_s
         state.bias = clamp(state.bias, LOWEST_BIAS, HIGHEST_BIAS)

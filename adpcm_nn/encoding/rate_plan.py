@@ -41,6 +41,9 @@ PRESUMPTION_S = 1.0
 # Bits planned beyond the average are paid back over this long, and so are a few that were saved.
 REPAYMENT_S = 2.0
 MOST_CREDIT_S = 0.5
+# It is never further ahead than this. With what `rate_limit` allows the coder beyond the plan, and
+# the header, ten seconds are then within 5% of their rate.
+MOST_DEBT_S = 0.12
 
 # Whatever came before, each second gets this share of the average. One whose loudness moves as
 # much as speech does is not taken for a pause.
@@ -141,24 +144,38 @@ class RatePlan:
         gains = np.where(
             steady, np.maximum(gains, self._freedom * (loudness - LEAST_PEAK) - even), gains
         )
-        excess = self._bits(loudness, gains).mean() - MOST_SHARE * average
-        return np.asarray(gains + max(excess, 0.0))
+        return gains
+
+    def _held_to(
+        self, most_bits: float, loudness: Series, sizes: NDArray[np.intp], gains: Series
+    ) -> Series:
+        """`gains`, raised alike until the frame takes `most_bits` at most."""
+        while (excess := self._bits(loudness, gains) @ sizes - most_bits) > 1:
+            gains = gains + max(excess / sizes.sum(), 0.02)
+        return gains
 
     def _bits(self, loudness: Series, gains: Series) -> Series:
         octaves = np.minimum(self._freedom * loudness - gains, loudness - FINEST_STEP_OCTAVE)
         return np.asarray(np.interp(octaves, OCTAVES, BITS) * (loudness > SILENT_LOUDNESS))
 
-    def cues(self, samples: Pcm, average: float) -> Cues:
-        """What `RateControl` needs to code a frame, for a stream of `average` bits a sample."""
+    def frame(self, samples: Pcm, average: float) -> tuple[Cues, float]:
+        """What `RateControl` needs to code a frame, and the bits that are set aside for it.
+
+        `average` is the stream's bits a sample. Digital silence is planned to take none, but its
+        share is set aside, since the coder pays dearly wherever sound leaps out of it.
+        """
         if not len(samples):
-            return np.zeros(4)
+            return np.zeros(4), 0.0
         loudness = estimated_loudness(samples, self._period)
         sizes = _period_sizes(len(samples), self._period)
         audible = loudness > SILENT_LOUDNESS
-        seconds = sizes[audible].sum() / self._samplerate
-        if seconds:
+        if seconds := sizes[audible].sum() / self._samplerate:
             self._listen(loudness[audible], seconds)
+        most = average * (seconds + MOST_DEBT_S) - self._debt
+        if len(loudness) >= NEAR_PERIODS:
+            most = min(most, MOST_SHARE * average * seconds)
         gains = self._gains(loudness, average)
+        gains = self._held_to(max(most, 0.0) * self._samplerate, loudness, sizes, gains)
         bits = self._bits(loudness, gains) * sizes
         self._debt += bits.sum() / self._samplerate - average * seconds
         self._debt = max(self._debt, -MOST_CREDIT_S * average)
@@ -169,4 +186,13 @@ class RatePlan:
             first = estimated_loudness(samples[:OPENING_SAMPLES], OPENING_SAMPLES)
             opening = np.minimum(opening, first - OPENING_LEAD)
         # Gain periods run on from frame to frame, so a frame may start one more than it holds.
-        return np.concatenate([opening, periods.ravel(), periods[-1, :2], [0.0]])
+        cues = np.concatenate([opening, periods.ravel(), periods[-1, :2], [0.0]])
+        return cues, float(bits.sum() + average * sizes[~audible].sum())
+
+
+def coarser(cues: Cues, octaves: float) -> Cues:
+    """The cues for steps that much coarser, and for fewer bits, so that rate control agrees."""
+    changed = cues.copy()
+    changed[1::3] += octaves
+    changed[3::3] *= 2 ** (-octaves / 4)
+    return changed

@@ -45,7 +45,7 @@ class Player:
         self._enhancer = None
         if (
             settings.enhance
-            and settings.codec.for_listening
+            and settings.codec.shaping
             and not settings.fixed_bits
             and enhancer.supports(self.samplerate)
         ):

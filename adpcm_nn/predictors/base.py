@@ -61,8 +61,6 @@ class Predictor(Part):
     name: ClassVar[str]
     #: The step rule used at a fixed rate unless another is asked for.
     quantizer: ClassVar[str] = "envelope"
-    #: Whether the defaults add all that improves the sound: search, enhancer and narrower band.
-    for_listening: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if name := vars(cls).get("name"):

@@ -1,7 +1,6 @@
 """One stream's chain of stages in the encoder: band, frames, plan, coding loops, bytes."""
 
 from collections.abc import Iterable, Iterator
-from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from adpcm_nn.codecs.container.tags import pack_tags
 from adpcm_nn.dsp.resampling import Resampler
 from adpcm_nn.encoding.channel import ChannelEncoder
 from adpcm_nn.encoding.frame_plan import FramePlanner, TrackPlan
+from adpcm_nn.encoding.rate_limit import LimitedEncoder
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.streams.options import StreamSettings
 from adpcm_nn.streams.runs import Coder, Runs, frames_per_batch
@@ -42,13 +42,9 @@ class FrameEncoder:
         self._unsent = header.pack() + pack_tags(header.tags)
 
     def _new_coder(self) -> Coder[TrackPlan, tuple[bytes, Pcm]]:
-        settings = self._settings
-        coder = ChannelEncoder(settings.codec.scheme, settings.strategy, self.header.coded_rate)
-
-        def encode(plan: TrackPlan, stop: Event) -> tuple[bytes, Pcm]:
-            return coder.encode(plan.samples, plan.level, plan.cues)
-
-        return encode
+        scheme, rate = self._settings.codec.scheme, self.header.coded_rate
+        coder = LimitedEncoder(ChannelEncoder(scheme, self._settings.strategy, rate), rate)
+        return lambda plan, stop: coder.encode(plan)
 
     def _blocks(self, pcm: Pcm, final: bool) -> list[Pcm]:
         """The audio of the frames that `pcm` completes, at the coded rate."""

@@ -41,7 +41,7 @@ class StreamOptions(Options, total=False):
     band
         The highest frequency to code, in Hz. By default it follows from the bitrate.
     enhance
-        Whether decoders should run the enhancer. By default they do for `gru`, where it helps.
+        Whether decoders should run the enhancer. By default they do where it helps.
     lossless
         True keeps int16 samples exactly. With "mu" or "a" the samples are G.711 octets, and with
         "8bit" they are multiples of 256.
@@ -116,8 +116,7 @@ def _enhances(asked: bool | None, codec: Codec, header: Header, bits_per_sample:
     key_s = header.frames_per_key * header.frame_samples / header.coded_rate
     return (
         possible
-        and codec.for_listening
-        and header.quantizer == "learned"
+        and codec.shaping
         and bits_per_sample <= MOST_ENHANCED_BITS
         and not 0 < key_s < SHORTEST_ENHANCED_KEY_S
     )
@@ -166,7 +165,7 @@ def stream_settings(
     if isinstance(rate, VariableRate):
         kbps = _checked_kbps(kbps, samplerate, coded_rate, channels)
         if band is None:
-            coded_rate = band_choice.coded_rate(samplerate, channels, kbps, codec.for_listening)
+            coded_rate = band_choice.coded_rate(samplerate, channels, kbps, codec.shaping)
         average = 1000 * kbps / (coded_rate * channels)
     if len(str(predictor)) > limits.LONGEST_PREDICTOR or not str(predictor).isascii():
         raise OptionError(

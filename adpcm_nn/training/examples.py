@@ -63,7 +63,7 @@ def _logs(random: Generator, pcm: Pcm, samplerate: int, model: Model) -> Iterato
         # A stream takes the level from before the frame, and a packet from its own first samples.
         level = key_level(pcm[:start] if random.random() < 0.3 else frame[:LEVEL_SAMPLES])
         level = max(level + int(random.integers(-2, 3)), 0)
-        encoder.encode(frame, level, plan.cues(frame, rate), log)
+        encoder.encode(frame, level, plan.frame(frame, rate)[0], log)
         yield log
 
 

@@ -44,7 +44,7 @@ class TestEveryMode:
     def test_changing_a_sample_changes_nothing_before_it(self, mode):
         settings = choose_codec(mode)
         strategy = settings.strategy(mode.get("bits", 2))
-        cues = RatePlan(FIRST_LAW, 8000).cues(CLIP[:2000], 2)
+        cues = RatePlan(FIRST_LAW, 8000).frame(CLIP[:2000], 2)[0]
         for place in (1, 160, 1234):
             changed = CLIP[:2000].copy()
             changed[place:] = 12345

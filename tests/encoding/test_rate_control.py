@@ -4,7 +4,7 @@ import pytest
 import adpcm_nn
 from adpcm_nn.encoding import channel
 from adpcm_nn.evaluation.measures import pesq, segsnr_db
-from support import SPEECH, package, round_trip
+from support import SPEECH, encode_and_reconstruct, package, round_trip
 
 RANDOM, TIME = np.random.default_rng(1), np.arange(80_000) / 8000
 HARD_SIGNALS = {
@@ -13,17 +13,30 @@ HARD_SIGNALS = {
     "clicks": 0.9 * (RANDOM.random(80_000) < 0.02),
     "noise after silence": RANDOM.uniform(-1, 1, 80_000) * (TIME > 2),
     "square wave": np.sign(np.sin(1382 * TIME)),
+    "gated speech": np.resize(SPEECH, 80_000) / 32768 * (TIME % 0.04 < 0.02),
+    "gated noise": RANDOM.uniform(-1, 1, 80_000) * (TIME % 0.04 < 0.02),
+    "throbbing noise": RANDOM.uniform(-1, 1, 80_000) * 100 ** (np.sin(57 * TIME) - 1),
+    "sweep": 0.6 * np.sin(1200 * TIME**2),
+    "speech": np.resize(SPEECH, 80_000) / 32768,
 }
 
 
 @pytest.mark.parametrize("bitrate", [8, 16, 48])
-@pytest.mark.parametrize("predictor", ["gru", "rls"])
-def test_no_ten_seconds_exceed_the_rate_by_a_quarter(predictor, bitrate):
+@pytest.mark.parametrize("predictor", ["gru", "rls", "prnn"])
+def test_no_ten_seconds_exceed_the_rate_by_a_twentieth(predictor, bitrate):
     for name, signal in HARD_SIGNALS.items():
         assert (
             len(adpcm_nn.encode(signal, 8000, predictor=predictor, bitrate=bitrate)) * 8 / 10_000
-            < 1.25 * bitrate
+            < 1.05 * bitrate
         ), name
+
+
+@pytest.mark.parametrize("key_interval", [0, 0.1, 2.5])
+def test_a_frame_that_is_coded_again_decodes_alike_and_still_uses_its_rate(key_interval):
+    pcm, options = HARD_SIGNALS["gated speech"], {"bitrate": 12, "key_interval": key_interval}
+    data, reconstructed = encode_and_reconstruct(pcm, **options)
+    assert np.array_equal(adpcm_nn.decode(data, enhance=False)[0], reconstructed)
+    assert 0.8 * 12 < len(data) * 8 / 10_000 < 1.05 * 12
 
 
 def test_a_long_stream_holds_its_rate_across_runs():

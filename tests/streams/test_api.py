@@ -64,7 +64,7 @@ def test_threads_and_chunks_do_not_change_a_long_stream(options):
     encoder = adpcm_nn.Encoder(8000, threads=3, **options)
     assert b"".join(map(encoder.encode, chunked(stereo, 1, 30_000))) + encoder.flush() == data
     assert adpcm_nn.encode(stereo, 8000, threads=5, **options) == data
-    decoder = adpcm_nn.Decoder(threads=3)
+    decoder = adpcm_nn.Decoder(threads=3, enhance=False)
     pieces = [*map(decoder.decode, chunked(data, 2, 10_000)), decoder.flush()]
     assert np.array_equal(np.concatenate([piece for piece in pieces if len(piece)]), reconstructed)
 
@@ -169,11 +169,11 @@ def test_tags_come_back():
         ({"enhance": False}, False, 1),
         ({"shaping": False}, False, 1),
         ({"bitrate": 40}, False, 1),
-        ({"predictor": "rls", "bitrate": 16}, False, 0),
-        ({"predictor": "rls", "bitrate": 16, "enhance": True}, True, 0),
+        ({"predictor": "rls", "bitrate": 16}, True, 1),
+        ({"predictor": "rls", "bitrate": 16, "enhance": False}, False, 1),
     ],
 )
-def test_only_gru_searches_and_is_enhanced_unless_asked(options, enhanced, effort):
+def test_every_predictor_searches_and_is_enhanced_where_that_helps(options, enhanced, effort):
     data, exact = encode_and_reconstruct(SPEECH[:12000], **options)
     assert data == adpcm_nn.encode(SPEECH[:12000], 8000, effort=effort, **options)
     assert np.array_equal(adpcm_nn.decode(data)[0], exact) != enhanced

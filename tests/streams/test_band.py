@@ -24,18 +24,17 @@ def speech_at(samplerate, seconds=2.3):
         (44101, {"bitrate": 12}, 6000),
         (48000, {"bitrate": 96}, 24000),
         (48000, {"band": 5000}, 5000),
-        (48000, {"predictor": "rls", "bitrate": 48}, 24000),
+        (48000, {"predictor": "rls", "bitrate": 48, "shaping": False}, 24000),
         (48000, {"predictor": "rls", "bitrate": 24}, 8000),
     ],
 )
 def test_the_band_follows_the_bitrate_and_the_audio_comes_back_whole(samplerate, options, band_hz):
-    # A variable rate is an average over several seconds.
-    pcm, decoder = speech_at(samplerate, 4.3), adpcm_nn.Decoder(enhance=False)
+    pcm, decoder = speech_at(samplerate), adpcm_nn.Decoder(enhance=False)
     data, reconstructed = encode_and_reconstruct(pcm, samplerate, **options)
     decoded = np.append(decoder.decode(data), decoder.flush())
     assert (decoder.samplerate, decoder.header.band_hz) == (samplerate, band_hz)
     assert np.array_equal(decoded, reconstructed) and snr_db(pcm, decoded) > 12
-    assert len(data) * 8 / 4300 < 1.1 * options.get("bitrate", 48)
+    assert len(data) * 8 / 2300 < 1.1 * options.get("bitrate", 48)
 
 
 @pytest.mark.parametrize("length", [0, 1, 2, 440, 44099, 44100, 44101, 44500])

@@ -15,7 +15,7 @@ CROSS_FADE = 80
 
 @pytest.fixture(scope="module")
 def stream():
-    return encode_and_reconstruct(SPEECH, predictor="rls", bitrate=12)
+    return encode_and_reconstruct(SPEECH, predictor="rls", bitrate=12, enhance=False)
 
 
 def parts(data):
@@ -126,7 +126,9 @@ def test_a_further_stream_that_cannot_join_is_named(stream):
 
 
 def test_damaged_tags_cost_no_audio(stream):
-    data = adpcm_nn.encode(SPEECH, 8000, predictor="rls", bitrate=12, tags={"title": "x" * 900})
+    data = adpcm_nn.encode(
+        SPEECH, 8000, predictor="rls", bitrate=12, enhance=False, tags={"title": "x" * 900}
+    )
     pcm, (damage,) = concealed(flipped(data, 8 * 500))
     assert np.array_equal(pcm, stream[1]) and "tags" in damage.reason
 

@@ -21,7 +21,6 @@ class Gru(Predictor):
 
     name = "gru"
     quantizer = "learned"
-    for_listening = True
 
     model: Model = field(default_factory=shipped_model, kw_only=True)
 
