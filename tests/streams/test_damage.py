@@ -15,7 +15,7 @@ CROSS_FADE = 80
 
 @pytest.fixture(scope="module")
 def stream():
-    return encode_and_reconstruct(SPEECH, predictor="rls", bitrate=12, enhance=False)
+    return encode_and_reconstruct(SPEECH, predictor="rls", bitrate=12, shaping=False)
 
 
 def parts(data):
@@ -88,7 +88,7 @@ def test_a_truncated_stream_gives_all_its_whole_frames(stream):
 
 def test_streams_end_to_end_decode_one_after_another(stream):
     data, clean = stream
-    other, other_clean = encode_and_reconstruct(SPEECH[:9000], predictor="rls", bits=3)
+    other, other_clean = encode_and_reconstruct(SPEECH[:9000], predictor="rls", bits=3, enhance=False)
     whole = np.concatenate([clean, clean, other_clean])
     assert np.array_equal(adpcm_nn.decode(data + data + other)[0], whole)
     assert np.array_equal(concealed(data + data + other)[0], whole)
@@ -127,7 +127,7 @@ def test_a_further_stream_that_cannot_join_is_named(stream):
 
 def test_damaged_tags_cost_no_audio(stream):
     data = adpcm_nn.encode(
-        SPEECH, 8000, predictor="rls", bitrate=12, enhance=False, tags={"title": "x" * 900}
+        SPEECH, 8000, predictor="rls", bitrate=12, shaping=False, tags={"title": "x" * 900}
     )
     pcm, (damage,) = concealed(flipped(data, 8 * 500))
     assert np.array_equal(pcm, stream[1]) and "tags" in damage.reason
