@@ -9,6 +9,10 @@ class OptionError(CodecError):
     """An option is unknown, out of range or at odds with another."""
 
 
+class CompileError(OptionError):
+    """A kernel, such as a plug-in's method, is not in the Python that can be compiled."""
+
+
 class FormatError(CodecError):
     """The bytes are not a stream or file that this version can decode."""
 

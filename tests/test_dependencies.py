@@ -37,7 +37,7 @@ def test_all_that_a_module_imports_as_it_loads_is_declared():
     assert "llvmlite" in outside and outside <= {each.name for each in REQUIRED + extras}
 
 
-def test_numba_is_capped_and_has_wheels_for_intel_macs():
-    assert allows_numba(version("numba")) and not allows_numba("0.99")
+def test_numba_has_wheels_for_intel_macs():
+    assert allows_numba(version("numba"))
     assert allows_numba("0.62.1", "darwin") and not allows_numba("0.63", "darwin")
     assert allows_numba("0.63", "darwin", "arm64")

@@ -1,7 +1,5 @@
 """Runs the jobs of `encode` and `decode`, and says how they went."""
 
-import importlib
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -127,22 +125,10 @@ class _Summary:
         return FAILED if self._damaged or self._left_out else 0
 
 
-def _load_numba_without_blas() -> None:
-    """Where SciPy is installed, numba spends 0.2 s importing a BLAS that no kernel may use."""
-    blas = "scipy.linalg.cython_blas"
-    if blas not in sys.modules:
-        sys.modules[blas] = None  # type: ignore[assignment]
-        try:
-            importlib.import_module("numba.np.arraymath")
-        finally:
-            del sys.modules[blas]
-
-
 def run_jobs(plan: Plan, worker: Worker, threads: int | None, label: str) -> int:
     """Run them all, going on past failures, and return the exit status."""
     from adpcm_nn.streams.runs import thread_count
 
-    _load_numba_without_blas()
     threads, jobs = thread_count(threads), plan.jobs
     if len(jobs) == 1 and not plan.found:
         return _run_one(plan, worker, threads, label)

@@ -15,10 +15,8 @@ from adpcm_nn.codecs.adpcm.channel import (
     NO_LOG,
     Channel,
     Program,
-    building,
-    compile_program,
     key_level_of,
-    scheme_fields,
+    make_program,
 )
 from adpcm_nn.codecs.adpcm.rates.base import MOST_BYTES_PER_SAMPLE, Cues
 from adpcm_nn.codecs.adpcm.scheme import Scheme
@@ -26,7 +24,6 @@ from adpcm_nn.encoding import paths, shaping
 from adpcm_nn.encoding.greedy import greedy_loop
 from adpcm_nn.encoding.search import search_constants, search_loop
 from adpcm_nn.encoding.strategy import Strategy
-from adpcm_nn.kernels.records import make_records
 from adpcm_nn.pcm import Pcm
 
 #: The level is measured over this many samples before the key frame.
@@ -55,19 +52,19 @@ def _program(
     realtime: bool,
     revision: bytes,
 ) -> Program:
-    constants, state = map(dict, scheme_fields(scheme, samplerate))
-    for name, part in (("shaper", strategy.shaper), ("control", strategy.control)):
-        constants[name] = part.constants(samplerate)
-        state[name] = part.state(samplerate)
+    parts = {"shaper": strategy.shaper, "control": strategy.control}
+    constants = {name: part.constants(samplerate) for name, part in parts.items()}
+    state = {name: part.state(samplerate) for name, part in parts.items()}
     state["errors"] = shaping.past_errors()
     if strategy.search.paths > 1:
         constants["search"] = search_constants(strategy.search, samplerate)
         state["path"] = paths.path_state()
-        loop, count = search_loop(scheme, strategy), 1 + strategy.search.paths
+        loop, copies = search_loop(scheme, strategy), 1 + strategy.search.paths
     else:
-        loop, count = greedy_loop(scheme, strategy, hook), 1
-    source = Program(loop, make_records(constants), make_records(state, count))
-    return compile_program(scheme, source, np.zeros(SPARE_BYTES, np.uint8), realtime)
+        loop, copies = greedy_loop(scheme, strategy, hook), 1
+    return make_program(
+        loop, scheme, samplerate, realtime, constants, state, copies=copies, shown=bool(hook)
+    )
 
 
 class ChannelEncoder(Channel):
@@ -86,8 +83,7 @@ class ChannelEncoder(Channel):
         hook: trace.Hook | None = None,
     ) -> None:
         revision = scheme.predictor.revision(samplerate)
-        with building:
-            super().__init__(_program(scheme, strategy, samplerate, hook, realtime, revision))
+        super().__init__(_program(scheme, strategy, samplerate, hook, realtime, revision))
         self._hooked = hook is not None
         self._shaping = [
             self._state[:1][name].view(np.uint8).ravel().data for name in ("shaper", "errors")

@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from adpcm_nn.codecs.adpcm.decoding_loop import Array
+from adpcm_nn.codecs.adpcm.lockstep import copy_shared
 from adpcm_nn.kernels.compiler import kernel
-from adpcm_nn.kernels.copies import copy_into
 from adpcm_nn.kernels.lanes import load, store
-from adpcm_nn.kernels.records import Fields, Record
+from adpcm_nn.kernels.records import Fields, Record, copy_into
 
 #: Unsettled samples are kept in a ring of this length.
 RING = 64
@@ -42,7 +42,7 @@ def cheapest(states: Array) -> Record:
 
 @kernel
 def copy_path(target: Record, source: Record) -> None:
-    copy_into(target.shared, source.shared)
+    copy_shared(target.shared, source.shared)
     copy_into(target.path.trail, source.path.trail)
     store(target.errors, load(source.errors))
     target.path.target = source.path.target

@@ -18,7 +18,7 @@ import numpy as np
 from adpcm_nn.codecs.adpcm.lockstep import bounded_prediction
 from adpcm_nn.errors import OptionError
 from adpcm_nn.evaluation.probe_signals import SAMPLERATE, ordeals
-from adpcm_nn.kernels.compiler import compiled_afresh, explaining_failures
+from adpcm_nn.kernels.compiler import compilation, compiled, explaining_failures
 from adpcm_nn.kernels.records import make_records
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.predictors.base import Predictor
@@ -65,7 +65,7 @@ def _probing_loop(predictor: Predictor) -> Any:
             dequantized = STEP * np.rint((samples[index] - prediction) / STEP)
             update(options, state, prediction + dequantized, dequantized, STEP)
 
-    return compiled_afresh(loop)
+    return loop
 
 
 def _inspect_here(predictor: Predictor, speech: Pcm) -> Inspection:
@@ -73,16 +73,17 @@ def _inspect_here(predictor: Predictor, speech: Pcm) -> Inspection:
     loop = _probing_loop(predictor)
     for samplerate in SAMPLERATES:
         fields = predictor.constants(samplerate), predictor.state(samplerate)
+        arguments = *map(make_records, fields), samples, np.empty_like(samples)
         try:
             with explaining_failures(predictor):
-                loop(*map(make_records, fields), samples, np.empty_like(samples))
+                compiled(loop)(*arguments)
         except IndexError:
             return Inspection("an index went past the end of an array", [])
         except OptionError:
             raise
         except ValueError as error:
             return Inspection(f"arrays do not fit: {error}", [])
-    code = _COUNTING_DIGITS.sub("", loop.inspect_llvm(loop.signatures[0]))
+    code = _COUNTING_DIGITS.sub("", compilation(loop, arguments, "loop", True).text)
     return Inspection(None, [name for name, sign in _UNPORTABLE.items() if re.search(sign, code)])
 
 

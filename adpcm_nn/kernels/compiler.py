@@ -1,92 +1,158 @@
-"""Turns Python functions into machine code."""
+"""Turns Python functions into machine code: docs/architecture.md.
+
+Code is found by its fingerprint: in what was built with the package, or else in the user's cache.
+Only if it is in neither is numba imported, to compile it.
+"""
 
 import contextlib
-import re
+import logging
+import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from functools import cache
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-import numba
-from numba.core.errors import NumbaError
-from numba.extending import register_jitable
+from adpcm_nn.errors import CompileError, OptionError
+from adpcm_nn.kernels.fingerprint import Unsure, digest_of, fingerprint, mark_as_kernel
+from adpcm_nn.kernels.signatures import Table, expected, signature_of
 
-from adpcm_nn.errors import OptionError
-from adpcm_nn.kernels.cache.disk_cache import DiskCache, Uncached
-from adpcm_nn.kernels.cache.fingerprint import Unsure, fingerprint
-from adpcm_nn.kernels.inlining import InliningCompiler
+if TYPE_CHECKING:
+    from adpcm_nn.kernels.codegen.objects import Compilation
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Division follows IEEE 754 with no check for zero. There is never fast-math: see docs/format.md.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_PREAMBLE = re.compile(
-    "Failed in|No implementation|>>>|There are|Of which|Overload in|With argument|Rejected as"
-)
-#: The modules that generate code, which a kernel uses without naming them.
-_GENERATORS = ("lane_type", "lanes", "integers", "copies", "inlining")
-_kernels: set[Callable[..., Any]] = set()
-#: By fingerprint. Machine code is never unloaded, so each is loaded only once.
-_entry_points: dict[str, Any] = {}
+#: Says at level INFO when a function has to be compiled, which takes seconds.
+log = logging.getLogger(__name__)
+
+_lock = threading.RLock()
+#: The kernels that numba has not been told of yet.
+_new_kernels: list[Callable[..., Any]] = []
+#: The address of each function that is loaded, by its name.
+_addresses: dict[str, int] = {}
+#: Those whose code numba holds, and would drop with them.
+_unportable: list["Compilation"] = []
+_durations: list[float] = []
 
 
 class _Registration:
     """Kept on a kernel, so that a copy of it which is pickled to another process is one too."""
 
-    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
-        self._arguments = (function, allocates)
-        _kernels.add(function)
-        options = _OPTIONS if allocates else {**_OPTIONS, "pipeline_class": InliningCompiler}
-        register_jitable(forceinline=True, _nrt=allocates, **options)(function)
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        _new_kernels.append(function)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Registration, self._arguments
+        return _Registration, (self._function,)
 
 
 def kernel(function: Function) -> Function:
-    """Let compiled code call `function`, which is then inlined into its caller.
-
-    A plug-in's kernels may make arrays. Ours never do, and so are spared counting references.
-    """
-    if function not in _kernels:
-        allocates = not function.__module__.startswith("adpcm_nn.")
-        vars(function)["_registration"] = _Registration(function, allocates)
+    """Let compiled code call `function`, which is then inlined into its caller."""
+    mark_as_kernel(function, _Registration)
     return function
 
 
-@cache
-def _generators_source() -> tuple[bytes, ...]:
-    return tuple(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _GENERATORS)
+def seconds_compiling() -> float:
+    """How long this process has spent compiling, so that a timing can leave it out."""
+    return sum(_durations)
 
 
-def identity_of(function: Callable[..., Any], *settings: Any) -> str:
-    """The fingerprint of the code that `function` would be compiled to. Raises Unsure."""
-    return fingerprint(
-        (function, function.__module__, *settings, _OPTIONS, _generators_source()),
-        known_modules=[f"{__package__}.{name}" for name in _GENERATORS],
-    )
+def compilation(
+    function: Callable[..., Any], arguments: tuple[Any, ...], name: str, for_python: bool
+) -> "Compilation":
+    """Compile `function` now, whatever is stored."""
+    from adpcm_nn.kernels.codegen import objects
+
+    with _lock:
+        while _new_kernels:
+            objects.register(_new_kernels.pop())
+        return objects.Compilation(function, arguments, name, for_python)
+
+
+def _compile(
+    function: Callable[..., Any], arguments: tuple[Any, ...], name: str, for_python: bool
+) -> int:
+    from adpcm_nn.kernels import machine, store
+
+    try:
+        fingerprint(function, trusting=False)
+        doubt = None
+        log.info("compiling for this machine; later runs reuse the result")
+    except Unsure as reason:
+        doubt = reason
+        log.info("compiling on every run, because %s", reason)
+    made = compilation(function, arguments, name, for_python)
+    if not made.is_portable:
+        log.info("compiling on every run, because %s needs this process", function.__name__)
+        _unportable.append(made)
+    code = made.object_code(machine.chosen_processor())
+    if made.is_portable and not doubt:
+        store.keep(name, code, made.object_code)
+    return machine.load(code, name)
+
+
+def _address(function: Callable[..., Any], arguments: tuple[Any, ...], for_python: bool) -> int:
+    from adpcm_nn.kernels import machine, store
+
+    with _lock:
+        try:
+            identity = fingerprint(function)
+        except Unsure:
+            identity = uuid.uuid4().hex
+        name = f"k{digest_of((identity, signature_of(arguments), for_python))}"
+        if name not in _addresses:
+            if code := store.find(name):
+                _addresses[name] = machine.load(code, name)
+            else:
+                began = time.perf_counter()
+                _addresses[name] = _compile(function, arguments, name, for_python)
+                _durations.append(time.perf_counter() - began)
+        return _addresses[name]
+
+
+def address_of(function: Callable[..., None], *arguments: Any) -> int:
+    """For `calls.call`: the code of `function`, which takes floats, and a record of each array."""
+    return _address(function, arguments, for_python=False)
+
+
+def _fail(status: int, exception: int) -> None:
+    from adpcm_nn.kernels.codegen.calling import raise_again
+
+    raise_again(status, exception)
+
+
+def _specialised(
+    function: Callable[..., Any], arguments: Any, nogil: bool, otherwise: Callable[..., Any]
+) -> Callable[..., Any]:
+    from adpcm_nn.kernels.machine import python_function
+
+    table = (*Table(otherwise, nogil, _fail), *expected(arguments))
+    return python_function(_address(function, arguments, True), function.__name__, table)
 
 
 def compiled(function: Function, *layouts: Any, nogil: bool = True) -> Function:
-    """Make `function` an entry point: compiled at its first call, and cached on disk.
+    """Make `function` an entry point, which gets its code at the first call with new types.
 
-    `layouts` are the dtypes of the records that it will be given. An audio callback wants
-    `nogil=False`, because getting the GIL back from a busy thread takes milliseconds.
+    An audio callback wants `nogil=False`, because getting the GIL back from a busy thread takes
+    milliseconds.
     """
-    try:
-        identity = identity_of(function, layouts, nogil)
-        code_cache: Any = DiskCache(identity)
-    except Unsure as reason:
-        identity, code_cache = uuid.uuid4().hex, Uncached(str(reason))
-    if identity not in _entry_points:
-        # Machine code is linked by name, so different code must never share one.
-        function.__qualname__ = f"{function.__name__}_{identity}"
-        dispatcher: Any = numba.jit(nopython=True, nogil=nogil, _nrt=False, **_OPTIONS)(function)
-        dispatcher._cache = code_cache
-        _entry_points[identity] = dispatcher
-    entry_point: Function = _entry_points[identity]
-    return entry_point
+    latest: Callable[..., Any]
+
+    def learn(*arguments: Any) -> Any:
+        nonlocal latest
+        latest = _specialised(function, arguments, nogil, latest)
+        return latest(*arguments)
+
+    latest = learn
+    return cast(Function, lambda *arguments: latest(*arguments))
+
+
+def compiled_for(function: Function, *arguments: Any, nogil: bool = True) -> Function:
+    """An entry point that already has its code for such `arguments`.
+
+    Where one of them is an array with gaps, that code takes any array of its type.
+    """
+    return cast(Function, _specialised(function, arguments, nogil, compiled(function, nogil=nogil)))
 
 
 @cache
@@ -95,26 +161,10 @@ def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled(function, nogil=False)
 
 
-def compiled_afresh(function: Callable[..., Any]) -> Any:
-    """An entry point that is not cached, and so can show its LLVM code."""
-    return numba.jit(nopython=True, _nrt=False, **_OPTIONS)(function)
-
-
 @contextlib.contextmanager
 def explaining_failures(subject: object) -> Iterator[None]:
-    """Turn numba's pages about code that it cannot compile into one line."""
+    """Blame `subject` for code that does not compile."""
     try:
         yield
-    except KeyError as error:  # How numba says that a record has no such field.
-        raise OptionError(f"{subject} does not compile: there is no field {error}") from error
-    except NumbaError as error:
-        text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-        reasons = [
-            line.strip()
-            for line in text.splitlines()
-            if line.strip() and not _PREAMBLE.search(line)
-        ]
-        places = re.findall(r'File "(.+)", line (\d+)', text)
-        where = " ({}, line {})".format(*places[0]) if places else ""
-        reason = re.sub(r"Record\(.*\)", "its record", reasons[0] if reasons else text)
-        raise OptionError(f"{subject} does not compile{where}: {reason}") from error
+    except CompileError as error:
+        raise OptionError(f"{subject} {error}") from None

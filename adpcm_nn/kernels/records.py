@@ -13,6 +13,8 @@ Fields = Mapping[str, Any]
 Record = Any
 
 CACHE_LINE_BYTES = 64
+#: What a kernel sees of a `hidden` field.
+HIDDEN = np.dtype([("hidden_bytes", np.uint8)], align=True)
 
 
 def _round_up(size: int, multiple: int) -> int:
@@ -21,12 +23,19 @@ def _round_up(size: int, multiple: int) -> int:
 
 @cache
 def _intern(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """numba recognises a layout by the dtype's identity, and keeps alive each one it meets."""
+    """An entry point recognises a layout fastest by the dtype's identity."""
     return dtype
 
 
 def _is_list_of_fields(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
+
+
+def _number_type(value: Any) -> np.dtype[Any]:
+    """Python's integers get 64 bits, which NumPy 1 does not give them on Windows."""
+    if isinstance(value, list | tuple | range) and len(value):
+        return np.result_type(*{_number_type(item) for item in value})
+    return np.dtype(np.int64) if type(value) is int else np.asarray(value).dtype
 
 
 def _layout(fields: Fields) -> np.dtype[Any]:
@@ -38,10 +47,9 @@ def _layout(fields: Fields) -> np.dtype[Any]:
         elif _is_list_of_fields(value):
             dtype = np.dtype((_layout(value[0]), (len(value),)))
         else:
-            array = np.asarray(value)
-            dtype = np.dtype((array.dtype, array.shape))
+            dtype = np.dtype((_number_type(value), np.shape(value)))
         # A vector that straddles two cache lines takes two loads.
-        alignment = CACHE_LINE_BYTES if dtype.shape or dtype.names is not None else dtype.alignment
+        alignment = CACHE_LINE_BYTES if dtype.kind == "V" else dtype.alignment
         formats.append(dtype)
         offsets.append(_round_up(end, alignment))
         end = offsets[-1] + dtype.itemsize
@@ -80,3 +88,28 @@ def copy_records(records: NDArray[Any]) -> NDArray[Any]:
     copy = blank_records(records.dtype, len(records))
     copy.view(np.uint8)[:] = records.view(np.uint8)
     return copy
+
+
+def hidden(records: NDArray[Any]) -> np.void:
+    """A record as the very last field of another, where kernels can only pass it on.
+
+    Their code is then the same whatever its layout and size.
+    """
+    return np.void(records.tobytes())
+
+
+@cache
+def visible(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The layout that kernels see, which ends where a hidden field starts."""
+    if dtype.fields is None:
+        return HIDDEN if dtype.kind == "V" and not dtype.shape else dtype
+    formats, offsets = zip(*dtype.fields.values(), strict=True)
+    if (last := visible(formats[-1])) == formats[-1]:
+        return dtype
+    layout: Any = {"names": dtype.names, "formats": [*formats[:-1], last], "offsets": offsets}
+    return _intern(np.dtype(layout, align=True))
+
+
+def copy_into(target: Record, source: Record, size: int = 0) -> None:
+    """In a kernel, overwrite `target` with its like. One with a hidden field needs its `size`."""
+    raise NotImplementedError

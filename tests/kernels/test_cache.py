@@ -9,9 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from adpcm_nn.kernels.cache import store
-from adpcm_nn.kernels.cache.fingerprint import Unsure
-from adpcm_nn.kernels.compiler import identity_of
+from adpcm_nn.kernels import store
+from adpcm_nn.kernels.fingerprint import Unsure, fingerprint
 
 PROGRAM = """
 import logging
@@ -70,7 +69,7 @@ def test_it_runs_with_nowhere_to_cache(start):
 def fingerprint_of(source):
     module = {"__name__": "a_plugin"}
     exec("import enum, numba, typing\nimport numpy as np\n" + source, module)
-    return identity_of(module["f"])
+    return fingerprint(module["f"])
 
 
 @pytest.mark.parametrize(
@@ -108,17 +107,17 @@ def test_it_is_unsure_of_what_it_cannot_see_into():
 def test_it_is_unsure_once_a_global_has_changed_under_compiled_code():
     module = {"__name__": "a_notebook"}
     exec("RATE = 1\ndef f(): return RATE", module)
-    identity_of(module["f"])
+    fingerprint(module["f"])
     module["RATE"] = 2
     with pytest.raises(Unsure, match="has changed"):
-        identity_of(module["f"])
+        fingerprint(module["f"])
 
 
 @pytest.mark.parametrize(
     "damage", [lambda d: b"", lambda d: d[:-1], lambda d: d[:40] + b"?" + d[41:]]
 )
 def test_a_damaged_entry_is_a_miss(tmp_path, damage):
-    entries = store.Store(tmp_path)
+    entries = store.Cache(tmp_path)
     entries.write("key", b"machine code")
     assert entries.read("key") == b"machine code"
     (path,) = tmp_path.iterdir()
@@ -127,7 +126,7 @@ def test_a_damaged_entry_is_a_miss(tmp_path, damage):
 
 
 def test_the_least_recently_used_entries_are_pruned(tmp_path, monkeypatch):
-    entries = store.Store(tmp_path)
+    entries = store.Cache(tmp_path)
     (tmp_path / "not ours").write_bytes(bytes(9000))
     for key, days in {"used": 3, "unused": 2, "recent": 1, "ancient": 400}.items():
         entries.write(key, bytes(1000))
@@ -147,7 +146,7 @@ def test_the_least_recently_used_entries_are_pruned(tmp_path, monkeypatch):
 
 
 def test_a_reader_among_writers_sees_whole_entries(tmp_path):
-    entries, versions = store.Store(tmp_path), [bytes([n]) * 100_000 for n in range(40)]
+    entries, versions = store.Cache(tmp_path), [bytes([n]) * 100_000 for n in range(40)]
 
     def write_and_read(data):
         entries.write("key", data)

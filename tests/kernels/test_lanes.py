@@ -33,7 +33,7 @@ def test_vector_operations_agree_with_numpy_at_any_length(count):
         store(record.both, append(a, b))
         return total(a * b), largest(a)
 
-    assert compiled(run, records.dtype)(records) == (a @ b, a.max())
+    assert compiled(run)(records) == (a @ b, a.max())
     assert np.array_equal(records["mixed"][0], np.where(a > b, a * b - 2, 0.5))
     assert np.array_equal(records["pushed"][0], [7, *a[:-1]])
     assert np.array_equal(records["both"][0], [*a, *b])
@@ -53,7 +53,7 @@ def test_pair_products_are_exact():
             convert(pair_products(load(record.pairs), window(record.pair, 0, 2)), record.result),
         )
 
-    compiled(run, records.dtype)(records)
+    compiled(run)(records)
     assert np.array_equal(records["result"][0], pairs.astype(int) @ pair)
 
 

@@ -12,9 +12,10 @@ from adpcm_nn.codecs.adpcm.decoding_loop import SAME_FRAME, FrameLoop, decoding_
 from adpcm_nn.codecs.adpcm.lockstep import shared_state
 from adpcm_nn.codecs.adpcm.rates.base import Cues
 from adpcm_nn.codecs.adpcm.scheme import Scheme
-from adpcm_nn.kernels.compiler import compiled, explaining_failures
+from adpcm_nn.kernels.compiler import compiled_for
 from adpcm_nn.kernels.records import Fields, copy_records, make_records
 from adpcm_nn.pcm import Pcm
+from adpcm_nn.predictors.linking import Link, link
 
 #: A key frame's level is one byte: quarter octaves upward from 2**-4, as far as full scale.
 LEVELS = [2.0 ** (index // 4 - 4) * (1.0, 1.1875, 1.4375, 1.6875)[index % 4] for index in range(77)]
@@ -25,39 +26,46 @@ SLICE_SAMPLES = 4096
 NO_CUES = np.zeros(0)
 NO_SAMPLES = np.zeros(0, np.int16)
 NO_LOG = np.zeros((0, trace.COLUMNS), np.float32)
-#: Held while a loop is built, so that threads do not each compile it.
-building = threading.Lock()
 
 
 class Program(NamedTuple):
-    """A compiled loop, its constants, and the state that a channel starts with."""
+    """A compiled loop, its constants, the state that a channel starts with, and its predictor."""
 
     loop: FrameLoop
     constants: NDArray[Any]
     fresh: NDArray[Any]
+    predictor: Link
 
 
-def scheme_fields(scheme: Scheme, samplerate: int) -> tuple[Fields, Fields]:
-    """The constants and the state that both directions have."""
-    shared = shared_state(scheme, samplerate)
+def make_program(
+    loop: FrameLoop,
+    scheme: Scheme,
+    samplerate: int,
+    realtime: bool,
+    constants: Fields,
+    state: Fields,
+    *,
+    copies: int = 1,
+    shown: bool = False,
+) -> Program:
+    """`loop` ready to run on `copies` of the state. It has these fields beside the scheme's.
+
+    A loop is compiled for its predictor alone if that one's state is to be `shown` to a hook.
+    """
+    predictor = link(scheme.predictor, samplerate)
+    shared = shared_state(scheme, samplerate, predictor, shown)
+    # The shared state goes last, since its size is the predictor's.
     constants = {
-        "predictor": scheme.predictor.constants(samplerate),
+        **constants,
+        "predictor": predictor.addresses,
         "rule": scheme.rate.rule.constants(samplerate),
         "rate": scheme.rate.constants(samplerate),
         "fresh": shared,
     }
-    return constants, {"shared": shared, "rate": scheme.rate.state(samplerate)}
-
-
-def compile_program(
-    scheme: Scheme, source: Program, data: NDArray[np.uint8], realtime: bool
-) -> Program:
-    """`source` with its loop compiled, or loaded, for bytes such as `data`."""
-    loop = compiled(source.loop, source.constants.dtype, source.fresh.dtype, nogil=not realtime)
-    state = copy_records(source.fresh)
-    with explaining_failures(scheme.predictor):
-        loop(source.constants, state, 0.0, np.zeros(64), NO_SAMPLES, data, NO_SAMPLES, NO_LOG)
-    return source._replace(loop=loop)
+    state = {**state, "rate": scheme.rate.state(samplerate), "shared": shared}
+    records = make_records(constants), make_records(state, copies)
+    others = 0.0, NO_CUES, NO_SAMPLES, np.zeros(0, np.uint8), NO_SAMPLES, NO_LOG
+    return Program(compiled_for(loop, *records, *others, nogil=not realtime), *records, predictor)
 
 
 def key_level_of(level: int | None) -> float:
@@ -71,6 +79,7 @@ class Channel:
     def __init__(self, program: Program) -> None:
         self._loop = program.loop
         self._constants = program.constants
+        self._predictor = program.predictor
         self._state = copy_records(program.fresh)
         # Any further records are a search's scratch space. Copying a memoryview keeps the GIL.
         self._memory = self._state[:1].view(np.uint8).data
@@ -83,12 +92,8 @@ class Channel:
 
 
 @lru_cache(maxsize=64)
-def _program(
-    scheme: Scheme, samplerate: int, hook: trace.Hook | None, realtime: bool, revision: bytes
-) -> Program:
-    records = map(make_records, scheme_fields(scheme, samplerate))
-    source = Program(decoding_loop(scheme, hook), *records)
-    return compile_program(scheme, source, np.frombuffer(b"", np.uint8), realtime)
+def _program(scheme: Scheme, samplerate: int, realtime: bool, revision: bytes) -> Program:
+    return make_program(decoding_loop(scheme), scheme, samplerate, realtime, {}, {})
 
 
 class ChannelDecoder(Channel):
@@ -100,10 +105,8 @@ class ChannelDecoder(Channel):
     def __init__(
         self, scheme: Scheme, samplerate: int, *, realtime: bool = False, traced: bool = False
     ) -> None:
-        hook = trace.standard if traced else None
         revision = scheme.predictor.revision(samplerate)
-        with building:
-            super().__init__(_program(scheme, samplerate, hook, realtime, revision))
+        super().__init__(_program(scheme, samplerate, realtime, revision))
         self._traced = traced
         self.log = NO_LOG
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from adpcm_nn.codecs.adpcm import trace
 from adpcm_nn.codecs.adpcm.lockstep import lockstep, to_pcm
 from adpcm_nn.codecs.adpcm.scheme import Scheme
-from adpcm_nn.codecs.adpcm.trace import Hook
 
 Array = NDArray[Any]
 #: (constants, channel state, key level or 0, cues, samples, bytes, reconstructed, log) -> bytes
@@ -20,7 +20,8 @@ SAME_FRAME = -1.0
 
 
 @cache
-def decoding_loop(scheme: Scheme, hook: Hook | None) -> FrameLoop:
+def decoding_loop(scheme: Scheme) -> FrameLoop:
+    """It leaves the standard trace in the log, if that has rows."""
     start, expect, advance = lockstep(scheme)
     start_reading, read, bits_so_far = map(
         scheme.rate.method, ("start_reading", "read", "bits_so_far")
@@ -52,9 +53,9 @@ def decoding_loop(scheme: Scheme, hook: Hook | None) -> FrameLoop:
                 apply_side(parts.rate, shared.rule, read_side(parts.rate, coder, data))
             expect(parts, shared)
             code = read(parts.rate, coder, data, shared.rule)
-            if hook is not None:
+            if len(log):
                 bits = bits_so_far(parts.rate, coder, False)
-                hook(log[index], shared, code, bits - logged_bits, math.nan)
+                trace.standard(log[index], shared, code, bits - logged_bits, math.nan)
                 logged_bits = bits
             pcm[index] = to_pcm(advance(parts, shared, code))
         return 0

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.kernels.arithmetic import clamp
+from adpcm_nn.kernels.calls import call
 from adpcm_nn.kernels.compiler import kernel
-from adpcm_nn.kernels.copies import copy_into
-from adpcm_nn.kernels.records import Fields, Record
+from adpcm_nn.kernels.records import Fields, Record, copy_into, hidden, make_records
+from adpcm_nn.predictors import linking
 
 LOWEST_SAMPLE = -32768.0
 HIGHEST_SAMPLE = 32767.0
@@ -28,14 +29,28 @@ class Lockstep(NamedTuple):
     advance: Callable[[Record, Record, int], float]
 
 
-def shared_state(scheme: Scheme, samplerate: int) -> Fields:
-    """The shared state as it stands before a key frame."""
-    return {
-        "predictor": scheme.predictor.state(samplerate),
+def shared_state(scheme: Scheme, samplerate: int, link: linking.Link, shown: bool) -> Fields:
+    """The shared state as it stands before a key frame.
+
+    Unless the predictor's part is `shown`, a loop's code is the same for every predictor.
+    """
+    fields = {
         "rule": scheme.rate.rule.state(samplerate),
+        "forecast": linking.FORECAST,
         "prediction": 0.0,
         "step": 0.0,
+        "bytes": 0,
+        "copier": link.copier,
+        "predictor": link.state[0] if shown else hidden(link.state),
     }
+    return fields | {"bytes": make_records(fields).itemsize}
+
+
+@kernel
+def copy_shared(target: Record, source: Record) -> None:
+    copy_into(target, source, source.bytes)
+    if source.copier:
+        call(source.copier, (target.predictor, source.predictor))
 
 
 @kernel
@@ -51,10 +66,7 @@ def to_pcm(reconstructed: float) -> int:
 
 @cache
 def lockstep(scheme: Scheme) -> Lockstep:
-    """Join a predictor and a step rule."""
-    start_predictor, predict, scale, update = map(
-        scheme.predictor.method, ("start", "predict", "scale", "update")
-    )
+    """Join the linked predictor and a step rule."""
     start_rule, prepare, dequantize, adapt = map(
         scheme.rate.rule.method, ("start", "prepare", "dequantize", "adapt")
     )
@@ -62,16 +74,16 @@ def lockstep(scheme: Scheme) -> Lockstep:
     @kernel
     def start(parts: Record, shared: Record, level: float) -> None:
         """Begin a key frame."""
-        copy_into(shared, parts.fresh)
-        start_predictor(parts.predictor, shared.predictor, level)
+        copy_shared(shared, parts.fresh)
+        linking.start(parts.predictor, shared.predictor, level)
         start_rule(parts.rule, shared.rule, level)
 
     @kernel
     def expect(parts: Record, shared: Record) -> None:
         """Fix the next sample's prediction and step."""
-        shared.prediction = bounded_prediction(predict(parts.predictor, shared.predictor))
-        predicted_scale = scale(parts.predictor, shared.predictor)
-        shared.step = prepare(parts.rule, shared.rule, shared.prediction, predicted_scale)
+        linking.foresee(parts.predictor, shared.predictor, shared.forecast)
+        shared.prediction = bounded_prediction(shared.forecast.prediction)
+        shared.step = prepare(parts.rule, shared.rule, shared.prediction, shared.forecast.scale)
 
     @kernel
     def advance(parts: Record, shared: Record, code: int) -> float:
@@ -80,7 +92,7 @@ def lockstep(scheme: Scheme) -> Lockstep:
         on_grid = GRID * math.floor((shared.prediction + dequantized) / GRID + 0.5)
         reconstructed = clamp(on_grid, LOWEST_SAMPLE, HIGHEST_SAMPLE)
         adapt(parts.rule, shared.rule, code, dequantized)
-        update(parts.predictor, shared.predictor, reconstructed, dequantized, shared.step)
+        linking.update(parts.predictor, shared.predictor, reconstructed, dequantized, shared.step)
         return reconstructed
 
     return Lockstep(start, expect, advance)

@@ -12,7 +12,7 @@ from adpcm_nn.codecs.bitstream import bit_packing
 from adpcm_nn.codecs.g726 import filter as g726_filter
 from adpcm_nn.codecs.g726 import quantizer as g726_quantizer
 from adpcm_nn.codecs.g726.filter import STANDARD, Dialect
-from adpcm_nn.kernels.compiler import Function, compiled, kernel
+from adpcm_nn.kernels.compiler import compiled, kernel
 from adpcm_nn.kernels.integers import rarely, with_sign, wrap16
 from adpcm_nn.kernels.records import Record, make_records
 
@@ -107,7 +107,7 @@ def encoder(dialect_name: str, companded: bool, realtime: bool) -> Callable[...,
             bit_packing.put(state.cursor, data, code, setup.packed_bits, setup.low_first)
         bit_packing.finish(state.cursor, data, setup.low_first)
 
-    return _compile(g726_encode, companded, realtime)
+    return compiled(g726_encode, nogil=not realtime)
 
 
 @cache
@@ -131,9 +131,4 @@ def decoder(
                 pcm[index] = _saturated(reconstructed)
         return int(state.cursor.held_bits)
 
-    return _compile(g726_decode, companded, realtime)
-
-
-def _compile(loop: Function, companded: bool, realtime: bool) -> Function:
-    layouts = constants(4, None, "a" if companded else None, "standard").dtype, reset_state().dtype
-    return compiled(loop, *layouts, nogil=not realtime)
+    return compiled(g726_decode, nogil=not realtime)

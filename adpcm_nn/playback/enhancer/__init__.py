@@ -5,15 +5,13 @@ import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-import numba
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
 from adpcm_nn.errors import OptionError
-from adpcm_nn.kernels.compiler import compiled
+from adpcm_nn.kernels.compiler import compiled_for
 from adpcm_nn.kernels.records import blank_records, make_records
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback.enhancer import block, fourier, frame, network, views
@@ -66,14 +64,12 @@ def _state_layout() -> np.dtype[Any]:
 
 @cache
 def _loop(constants: np.dtype[Any], realtime: bool) -> Callable[..., None]:
-    loop: Any = compiled(block.block_loop(), constants, _state_layout(), nogil=not realtime)
     # One signature takes arrays of any layout, which spares copies: numpy lets go of the GIL for
     # those, and an audio callback may then wait milliseconds to get it back.
-    records = [numba.from_dtype(layout)[::1] for layout in (constants, _state_layout())]
-    given = [types.Array(kind, 1, "A", True) for kind in (types.int16, *[types.float32] * 2)]
-    loop.compile((*records, *given, types.float32[:, ::1], types.int16[::1]))
-    loop.disable_compile()
-    return cast(Callable[..., None], loop)
+    records = blank_records(constants), blank_records(_state_layout())
+    given = [np.empty(4, kind)[::2] for kind in (np.int16, np.float32, np.float32)]
+    made = np.empty((0, block.COLUMNS), np.float32), np.empty(0, np.int16)
+    return compiled_for(block.block_loop(), *records, *given, *made, nogil=not realtime)
 
 
 class Enhancer:

@@ -1,0 +1,80 @@
+"""Joins any predictor to any loop at run time, so that each is compiled once and not each pair.
+
+A loop holds the addresses of the predictor's code and constants, and calls the kernels here.
+"""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from adpcm_nn.kernels.calls import call
+from adpcm_nn.kernels.compiler import address_of, explaining_failures, kernel
+from adpcm_nn.kernels.records import Fields, Record, make_records
+from adpcm_nn.predictors.base import Predictor
+
+#: Where a predictor leaves what it expects of the next sample.
+FORECAST = {"prediction": 0.0, "scale": 0.0}
+
+
+class Link(NamedTuple):
+    """It must outlive the loops that hold its `addresses`."""
+
+    addresses: Fields
+    constants: NDArray[Any]
+    #: The state at a key frame.
+    state: NDArray[Any]
+    #: The address of what must follow each copy of the state, or 0.
+    copier: int = 0
+
+
+@kernel
+def start(link: Record, state: Record, level: float) -> None:
+    call(link.start, (link.constants, state, level))
+
+
+@kernel
+def foresee(link: Record, state: Record, forecast: Record) -> None:
+    call(link.foresee, (link.constants, state, forecast))
+
+
+@kernel
+def update(
+    link: Record, state: Record, reconstructed: float, dequantized: float, step: float
+) -> None:
+    call(link.update, (link.constants, state, reconstructed, dequantized, step))
+
+
+@cache
+def _foreseeing(predict: Callable[..., float], scale: Callable[..., float]) -> Callable[..., None]:
+    def foresee(constants: Record, state: Record, forecast: Record) -> None:
+        forecast.prediction = predict(constants, state)
+        forecast.scale = scale(constants, state)
+
+    return foresee
+
+
+@lru_cache(maxsize=64)
+def _link(predictor: Predictor, samplerate: int, revision: bytes) -> Link:
+    constants = make_records(predictor.constants(samplerate))
+    state = make_records(predictor.state(samplerate))
+    methods: dict[str, tuple[Any, ...]] = {
+        "start": (predictor.method("start"), 0.0),
+        "foresee": (
+            _foreseeing(predictor.method("predict"), predictor.method("scale")),
+            make_records(FORECAST),
+        ),
+        "update": (predictor.method("update"), 0.0, 0.0, 0.0),
+    }
+    with explaining_failures(predictor):
+        addresses = {
+            name: address_of(method, constants, state, *others)
+            for name, (method, *others) in methods.items()
+        }
+    return Link({**addresses, "constants": constants.ctypes.data}, constants, state)
+
+
+def link(predictor: Predictor, samplerate: int) -> Link:
+    """Raises OptionError if the predictor does not compile."""
+    return _link(predictor, samplerate, predictor.revision(samplerate))
