@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from adpcm_nn.evaluation.checker import check_predictor as check_predictor
     from adpcm_nn.evaluation.comparison import compare as compare
     from adpcm_nn.evaluation.gain import prediction_gain as prediction_gain
+    from adpcm_nn.files.api import info as info
+    from adpcm_nn.files.api import read as read
+    from adpcm_nn.files.api import write as write
     from adpcm_nn.kernels.compiler import kernel as kernel
     from adpcm_nn.packets.decoder import PacketDecoder as PacketDecoder
     from adpcm_nn.packets.encoder import PacketEncoder as PacketEncoder
@@ -41,6 +44,7 @@ _NAMES = {
     "evaluation.checker": ("check_predictor",),
     "evaluation.comparison": ("compare",),
     "evaluation.gain": ("prediction_gain",),
+    "files.api": ("info", "read", "write"),
     "kernels.compiler": ("kernel",),
     "predictors.base": ("Predictor", "option"),
     "plugins": ("load_plugin",),

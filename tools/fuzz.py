@@ -33,11 +33,11 @@ from adpcm_nn.captures.identification import PayloadHints
 from adpcm_nn.captures.listing import CapturedStream, read_capture
 from adpcm_nn.codecs.container.frames import End, Track, pack_end, pack_frame
 from adpcm_nn.evaluation.probe_signals import vowels
-from adpcm_nn.files.decoding import decode_source
+from adpcm_nn.files.conversion import Conversion, convert
 from adpcm_nn.files.description import describe
 from adpcm_nn.files.g726 import headers as g726_headers
-from adpcm_nn.files.input_options import AS_STATED
-from adpcm_nn.files.readers.stream import WHOLE
+from adpcm_nn.files.jobs import Job
+from adpcm_nn.files.pcm_reader import format_of
 from adpcm_nn.files.source import Source
 from adpcm_nn.packets import header
 from adpcm_nn.packets.options import packet_settings
@@ -120,9 +120,8 @@ def g726_files(random: Generator, folder: Path) -> None:
         mangled(random, header + adpcm_nn.g726.encode(SPEECH, bits), 100)
     )
     with contextlib.suppress(adpcm_nn.CodecError), Source(path) as source:
-        describe(source)
-    with Source(path) as source:
-        decode_source(source, folder / "out.wav", WHOLE, AS_STATED, True, lambda done, total: None)
+        describe(source, format_of(source))
+    convert(Job(str(path), str(folder / "out.wav")), Conversion("WAV", force=True))
 
 
 def weights(random: Generator, folder: Path) -> None:

@@ -17,11 +17,12 @@ import soundfile
 from adpcm_nn import g726
 from adpcm_nn.evaluation.measures import snr_db
 from adpcm_nn.files import known_formats
-from adpcm_nn.files.adnn_writer import AdnnOutput
-from adpcm_nn.files.encoding import Encoding, encode_file
+from adpcm_nn.files.conversion import Conversion, convert
 from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.g726 import probe as g726_probe
 from adpcm_nn.files.g726.dialects import likeliest_dialect
+from adpcm_nn.files.g726.writer import G726Output
+from adpcm_nn.files.jobs import Job
 from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.pcm import Pcm
 from doc_tables import Docs, measuring_parser
@@ -43,8 +44,7 @@ READERS: dict[str, Callable[[Path], Pcm]] = {
 
 def write_ours(source: Path, target: Path, bits: int) -> None:
     kind = known_formats.WAV if target.suffix == ".wav" else known_formats.AU
-    encoding = Encoding(kind, AdnnOutput({"bits": bits}))
-    encode_file(source, target, encoding, True, lambda done, total: None)
+    convert(Job(str(source), str(target)), Conversion(G726Output(kind, bits), True, force=True))
 
 
 def write_ffmpeg(source: Path, target: Path, bits: int) -> None:

@@ -2,36 +2,31 @@
 
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
-from adpcm_nn.cli.jobs import Job, Plan
-from adpcm_nn.cli.messages import FAILED, complain, counted, progress_bar, say
+from adpcm_nn.cli.messages import FAILED, complain, counted, progress_bar, say, say_passed_over
+from adpcm_nn.decibels import decibels
 from adpcm_nn.errors import CodecError, reason_for
+from adpcm_nn.files.conversion import Conversion, convert
 from adpcm_nn.files.destination import is_closed_pipe
-
-if TYPE_CHECKING:
-    from adpcm_nn.files.report import Progress, Report
-
-#: Does one job, with so many threads. One that has said how it went returns only its exit status.
-Worker = Callable[[Job, int, "Progress"], "Report | int"]
-_MOST_KINDS_NAMED = 8
+from adpcm_nn.files.jobs import Job, Plan
+from adpcm_nn.files.report import Progress, Report, Tally
+from adpcm_nn.streams.runs import thread_count
 
 
 class _Outcome(NamedTuple):
     job: Job
-    result: "Report | int | Exception"
+    result: Report | Exception
     elapsed_s: float
 
 
-def _attempt(job: Job, plan: Plan, worker: Worker, threads: int, progress: "Progress") -> _Outcome:
+def _attempt(job: Job, how: Conversion, progress: Progress) -> _Outcome:
     began = time.perf_counter()
-    result: Report | int | Exception
+    result: Report | Exception
     try:
-        if plan.folder:
-            job.make_folders()
-        result = worker(job, threads, progress)
+        result = convert(job, how, progress)
     except (CodecError, OSError, MemoryError) as error:
         if is_closed_pipe(error):
             raise
@@ -39,30 +34,36 @@ def _attempt(job: Job, plan: Plan, worker: Worker, threads: int, progress: "Prog
     return _Outcome(job, result, time.perf_counter() - began)
 
 
-def _say_done(job: Job, report: "Report", elapsed_s: float) -> None:
-    facts = [f"{report.seconds:.2f} s"]
-    if report.coded_bytes is not None:
-        facts.append(f"{report.coded_bytes:,} bytes")
-        if report.seconds:
-            facts.append(f"{report.coded_bytes * 8 / 1000 / report.seconds:.2f} kbit/s")
-    speed = report.seconds / elapsed_s
-    facts += [*report.facts, f"{speed:.{int(speed < 10)}f}x real time"]
-    say(f"{job.source} -> {job.target}: {', '.join(facts)}")
+def _facts(tally: Tally, speed: float) -> str:
+    if tally.done_before:
+        return "done before"
+    if tally.kept_because:
+        return f"the original is kept as it is, since {tally.kept_because}"
+    seconds = tally.length / tally.samplerate
+    facts = [f"{seconds:.2f} s"]
+    if tally.coded_bytes is not None:
+        facts.append(f"{tally.coded_bytes:,} bytes")
+        if seconds:
+            facts.append(f"{tally.coded_bytes * 8 / 1000 / seconds:.2f} kbit/s")
+    if (snr_db := decibels(tally.signal_energy, tally.noise_energy)) is not None:
+        facts.append(f"SNR {snr_db:.1f} dB")
+    return ", ".join([*facts, *tally.facts, f"{speed:.{int(speed < 10)}f}x real time"])
 
 
-def _run_one(plan: Plan, worker: Worker, threads: int, label: str) -> int:
+def _say_done(job: Job, report: Report, remarks: list[str], elapsed_s: float) -> None:
+    for remark in remarks:
+        say(f"adpcm-nn: {job.source}: {remark}")
+    speed = sum(each.length / each.samplerate for each in report.outputs) / elapsed_s
+    for tally in report.outputs:
+        say(f"{tally.title or job.source} -> {tally.target}: {_facts(tally, speed)}")
+
+
+def _run_one(job: Job, how: Conversion, label: str) -> int:
     with progress_bar(label) as progress:
-        job, result, elapsed_s = _attempt(plan.jobs[0], plan, worker, threads, progress)
+        _, result, elapsed_s = _attempt(job, how, progress)
     if isinstance(result, Exception):
         return complain(result, job.source)
-    if isinstance(result, int):
-        return result
-    for remark in (*result.notes, *result.faults):
-        say(f"adpcm-nn: {job.source}: {remark}")
-    if result.done_before:
-        say(f"{job.source} -> {job.target}: done before")
-    else:
-        _say_done(job, result, elapsed_s)
+    _say_done(job, result, [*result.notes, *result.lost, *result.faults], elapsed_s)
     if result.interrupted:
         raise KeyboardInterrupt
     return FAILED if result.faults else 0
@@ -73,10 +74,11 @@ class _Summary:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._done = self._done_before = self._bytes_read = self._bytes_written = 0
+        self._done = self._done_before = self._kept = self._bytes_read = self._bytes_written = 0
         left_out = plan.found.left_out if plan.found else {}
         self._left_out = [f"{path}: {reason}" for path, reason in left_out.items()]
         self._damaged: list[str] = []
+        self._lost: list[str] = []
 
     def add(self, outcome: _Outcome) -> None:
         job, result, elapsed_s = outcome
@@ -85,19 +87,16 @@ class _Summary:
             subject = job.source if str(other) == job.source else f"{job.source}: {other}"
             self._left_out.append(f"{subject}: {reason_for(result)}")
             return
+        for remarks, lines in ((result.faults, self._damaged), (result.lost, self._lost)):
+            lines += [f"{job.source}: {'; '.join(remarks)}"] if remarks else []
+        done_before = bool(result.outputs) and all(each.done_before for each in result.outputs)
         self._done += 1
-        if isinstance(result, int):
-            self._damaged += [f"{job.source}: as said above"] if result else []
-            return
-        if result.faults:
-            self._damaged.append(f"{job.source}: {'; '.join(result.faults)}")
-        self._done_before += result.done_before
+        self._done_before += done_before
+        self._kept += any(each.kept_because for each in result.outputs)
         self._bytes_read += result.bytes_read
-        self._bytes_written += result.bytes_written
-        if not result.done_before:
-            for note in result.notes:
-                say(f"adpcm-nn: {job.source}: {note}")
-            _say_done(job, result, elapsed_s)
+        self._bytes_written += sum(each.size for each in result.outputs)
+        if not done_before:
+            _say_done(job, result, result.notes, elapsed_s)
 
     def _totals(self) -> str:
         text = f"{self._done} of {counted(len(self._plan.jobs), 'file')} done"
@@ -106,32 +105,31 @@ class _Summary:
             saved = self._bytes_read - self._bytes_written
             text += f": {self._bytes_read:,} bytes became {self._bytes_written:,}"
             text += f", {saved:,} saved ({saved / self._bytes_read:.0%})" if saved > 0 else ""
+        text += f"; {counted(self._kept, 'original')} kept" if self._kept else ""
         text += f"; {len(self._damaged)} not whole" if self._damaged else ""
         return text + (f"; {len(self._left_out)} left out" if self._left_out else "")
 
     def close(self) -> int:
-        found = self._plan.found
-        if found and found.others:
-            kinds = [kind or "no extension" for kind, _ in found.others.most_common()]
-            named = ", ".join(kinds[:_MOST_KINDS_NAMED]) + "..." * (len(kinds) > _MOST_KINDS_NAMED)
-            say(f"adpcm-nn: passed over {counted(found.other_files, 'other file')} ({named})")
-        for folder in found.hidden_folders if found else ():
-            say(f"adpcm-nn: passed over the hidden folder {folder}")
-        for line in sorted(self._damaged):
-            say(f"adpcm-nn: not whole: {line}")
-        for line in sorted(self._left_out):
-            say(f"adpcm-nn: left out: {line}")
+        say_passed_over(self._plan.found)
+        problems = {"not kept": self._lost, "not whole": self._damaged, "left out": self._left_out}
+        for heading, lines in problems.items():
+            for line in sorted(lines):
+                say(f"adpcm-nn: {heading}: {line}")
         say(f"adpcm-nn: {self._totals()}")
         return FAILED if self._damaged or self._left_out else 0
 
 
-def run_jobs(plan: Plan, worker: Worker, threads: int | None, label: str) -> int:
+def run_jobs(plan: Plan, how: Conversion, threads: int | None) -> int:
     """Run them all, going on past failures, and return the exit status."""
-    from adpcm_nn.streams.runs import thread_count
-
-    threads, jobs = thread_count(threads), plan.jobs
+    threads, jobs, label = (
+        thread_count(threads),
+        plan.jobs,
+        "encoding" if how.encodes else "decoding",
+    )
+    threads_each = max(threads // max(len(jobs), 1), 1)
+    how = replace(how, decoding=replace(how.decoding, threads=threads_each))
     if len(jobs) == 1 and not plan.found:
-        return _run_one(plan, worker, threads, label)
+        return _run_one(jobs[0], how, label)
 
     stopping, summary = threading.Event(), _Summary(plan)
 
@@ -139,15 +137,11 @@ def run_jobs(plan: Plan, worker: Worker, threads: int | None, label: str) -> int
         if stopping.is_set():
             raise KeyboardInterrupt
 
-    threads_each = max(threads // max(len(jobs), 1), 1)
     untold: set[Future[_Outcome]] = set()
     try:
         with ThreadPoolExecutor(threads) as pool, progress_bar(label) as progress:
             try:
-                untold.update(
-                    pool.submit(_attempt, job, plan, worker, threads_each, stop_if_asked)
-                    for job in jobs
-                )
+                untold.update(pool.submit(_attempt, job, how, stop_if_asked) for job in jobs)
                 for done, future in enumerate(as_completed(untold), 1):
                     untold.remove(future)
                     summary.add(future.result())

@@ -1,57 +1,48 @@
-"""Decode .adnn or a telephone recording, or a folder of them, to WAV, FLAC, AIFF, AU or raw."""
+"""Decode a recording, a capture or a folder of them to WAV, FLAC, MP3, Opus and others."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from adpcm_nn.cli import batch, captures, jobs, options
-from adpcm_nn.files.interruption import ending_on_signal
-from adpcm_nn.files.known_formats import SIGNATURE_BYTES, is_capture
-from adpcm_nn.files.source import Source
-
-if TYPE_CHECKING:
-    from adpcm_nn.files.report import Progress, Report
+from adpcm_nn.cli import captures, options
+from adpcm_nn.errors import OptionError
+from adpcm_nn.files import known_formats
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    jobs.add_arguments(parser, ".wav")
+    options.add_names(parser, ".wav")
     parser.add_argument(
-        "--start", type=float, default=0.0, metavar="S", help="begin this many seconds in"
+        "--format",
+        metavar="NAME",
+        help="wav, flac, mp3, opus, m4a, ul and others (default: by OUT's extension, or wav)",
     )
-    parser.add_argument("--duration", type=float, metavar="S", help="decode this many seconds")
-    parser.add_argument(
-        "--no-enhance",
-        dest="enhance",
-        action="store_false",
-        default=None,
-        help="give the exact samples, without the filter that makes them sound better",
-    )
-    options.add_model(parser)
-    options.add_plugin(parser)
-    options.add_input(parser, short_names=True)
+    options.add_decoding(parser)
+    options.add_threads(parser)
     captures.add_arguments(parser)
+    options.add_input(parser, listed=True, short_names=True)
 
 
 def run(arguments: Namespace) -> int:
-    from adpcm_nn.files.decoding import decode_source, needs_decoding
-    from adpcm_nn.files.readers.stream import Decoding
+    from adpcm_nn.cli.batch import run_jobs
+    from adpcm_nn.files.conversion import Conversion
+    from adpcm_nn.files.g726.writer import G726Output
+    from adpcm_nn.files.jobs import plan_jobs
+    from adpcm_nn.files.pcm_writer import format_for
 
-    decoding = Decoding(
-        arguments.start, arguments.duration, arguments.model, arguments.enhance is not False
-    )
-    decoding.span(samplerate=1)  # Raises now for what would fail on every file.
+    def output_for(suffix: str) -> G726Output | str:
+        kind = known_formats.by_extension(suffix)
+        return G726Output(kind) if kind and kind.encoding == "G726" else format_for("a" + suffix)
 
-    def work(job: jobs.Job, threads: int, progress: "Progress") -> "Report | int":
-        with Source(job.source) as source, ending_on_signal(source):
-            if is_capture(source.head(SIGNATURE_BYTES)):
-                if plan.folder:
-                    return captures.decode(
-                        source, arguments, None, Path(job.target).parent, progress
-                    )
-                return captures.decode(source, arguments, job.target, None, progress)
-            how = replace(decoding, threads=threads)
-            return decode_source(source, job.target, how, job.options, arguments.force, progress)
-
-    plan = jobs.plan(arguments, ".wav", needs_decoding)
-    return batch.run_jobs(plan, work, arguments.threads, "decoding")
+    suffix = "." + (arguments.format or "wav").lower().lstrip(".")
+    output, decoding = output_for(suffix), options.decoding(arguments)
+    given = options.input_options(arguments)
+    plan = plan_jobs(arguments.names, arguments.output_dir, suffix, given, decoding=True)
+    # What an output holds must be what its name says, if it says anything.
+    named = Path(plan.jobs[0].target).suffix if plan.jobs else ""
+    if named and not arguments.format:
+        output = output_for(named)
+    elif known_formats.by_extension(named) and output_for(named) != output:
+        raise OptionError(f"--format {arguments.format} would not be what the name {named} says")
+    read_capture = partial(captures.parts, arguments)
+    how = Conversion(output, decoding=decoding, force=arguments.force, read_capture=read_capture)
+    return run_jobs(plan, how, arguments.threads)

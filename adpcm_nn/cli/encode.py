@@ -1,18 +1,17 @@
 """Encode a recording, or a folder of them, as .adnn, or as standard G.726 or G.711."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adpcm_nn.cli import batch, jobs, options
+from adpcm_nn.cli import captures, options
 from adpcm_nn.errors import OptionError
 from adpcm_nn.files import known_formats
-from adpcm_nn.files.folders import not_yet_coded
-from adpcm_nn.files.known_formats import Format
+from adpcm_nn.files.known_formats import TELEPHONE_RATE, Format
 
 if TYPE_CHECKING:
-    from adpcm_nn.files.report import Progress, Report
+    from adpcm_nn.files.g726.writer import G726Output
 
 WRITABLE = (
     known_formats.ADNN,
@@ -22,11 +21,12 @@ WRITABLE = (
 )
 _STREAM_OPTIONS = (*options.CODEC, "lossless", "dtx", "band", "key_interval")
 _NAMES = ", ".join(each.name for each in WRITABLE)
+#: The only values of the codec's options that a standard decoder can follow.
+_STANDARD = {"predictor": "pole-zero", "quantizer": "g726", "effort": 0, "shaping": False}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    jobs.add_arguments(parser, ".adnn")
-    options.add_codec(parser)
+    options.add_names(parser, ".adnn")
     parser.add_argument(
         "--lossless",
         action="store_true",
@@ -40,12 +40,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="leave out the pauses, to come back as matching noise",
     )
     parser.add_argument(
-        "--band",
-        type=int,
-        metavar="HZ",
-        help="code only the frequencies up to this (default: by the bitrate)",
-    )
-    parser.add_argument(
         "--samplerate", type=int, metavar="HZ", help="resample first (default: keep the rate)"
     )
     parser.add_argument("--mono", action="store_true", help="mix the channels to one first")
@@ -53,6 +47,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--format",
         metavar="NAME",
         help=f"{_NAMES}; wav and au hold G.726 (default: by OUT's extension)",
+    )
+    parser.add_argument(
+        "--verify", action="store_true", help="decode the bytes as they are written, and check them"
+    )
+    options.add_codec(parser)
+    parser.add_argument(
+        "--band",
+        type=int,
+        metavar="HZ",
+        help="code only the frequencies up to this (default: by the bitrate)",
     )
     parser.add_argument(
         "--dialect", choices=options.DIALECTS, help="whose G.726 arithmetic to write"
@@ -63,10 +67,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="S",
         help="seconds between key frames, or 0 for none (default: 1)",
     )
-    parser.add_argument(
-        "--verify", action="store_true", help="decode the bytes as they are written, and check them"
-    )
-    options.add_input(parser)
+    options.add_threads(parser)
+    captures.add_arguments(parser)
+    options.add_input(parser, listed=True)
 
 
 def _writable(suffix: str) -> Format:
@@ -93,23 +96,47 @@ def _format_of(target: str, asked: Format | None) -> Format:
     return _writable(suffix)
 
 
+def _standard_output(kind: Format, arguments: Namespace) -> "G726Output | str":
+    """Raises OptionError for what G.726 or G.711 cannot hold."""
+    from adpcm_nn.files.g726.writer import G726Output
+
+    is_g726 = kind.encoding not in ("ULAW", "ALAW")
+    holds = f".{kind.name} holds standard {'G.726' if is_g726 else 'G.711'}"
+    for name, value in options.given(arguments, _STREAM_OPTIONS).items():
+        rate = is_g726 and name in ("bits", "bitrate")
+        if not (rate or name == "key_interval") and value != _STANDARD.get(name):
+            what = name if value is True else f"{name} {value!r}"
+            raise OptionError(f"{holds}, whose decoders know no {what}: write .adnn instead")
+    if arguments.samplerate not in (None, TELEPHONE_RATE):
+        raise OptionError(f"{holds} at 8000 Hz, not {arguments.samplerate}")
+    if (kbps := arguments.bitrate) not in (None, 16, 24, 32, 40):
+        raise OptionError(f"G.726 has bitrates of 16, 24, 32 and 40 kbit/s, not {kbps:g}")
+    bits = int(kbps) // 8 if kbps else arguments.bits
+    return G726Output(kind, bits, arguments.dialect, arguments.verify) if is_g726 else kind.name
+
+
 def run(arguments: Namespace) -> int:
-    asked = _writable(f".{arguments.format}") if arguments.format else None
-    plan = jobs.plan(arguments, f".{(arguments.format or 'adnn').lower()}", not_yet_coded)
-    kind = _format_of(plan.jobs[0].target if plan.jobs else "", asked)
-
+    from adpcm_nn.cli.batch import run_jobs
     from adpcm_nn.files.adnn_writer import AdnnOutput
-    from adpcm_nn.files.encoding import Encoding, encode_file
+    from adpcm_nn.files.conversion import Conversion
+    from adpcm_nn.files.jobs import plan_jobs
 
-    codec = AdnnOutput(options.given(arguments, _STREAM_OPTIONS), arguments.verify)
-    encoding = Encoding(kind, codec, arguments.samplerate, arguments.mono, arguments.dialect)
+    suffix, given = f".{(arguments.format or 'adnn').lower()}", options.input_options(arguments)
+    asked = _writable(suffix) if arguments.format else None
+    plan = plan_jobs(arguments.names, arguments.output_dir, suffix, given, decoding=False)
+    kind = _format_of(plan.jobs[0].target if plan.jobs else "", asked)
+    if arguments.dialect and (kind is known_formats.ADNN or kind.encoding in ("ULAW", "ALAW")):
+        raise OptionError("a dialect is for G.726 output: .wav, .au, .g726 and the like")
+    stream = AdnnOutput(options.given(arguments, _STREAM_OPTIONS), arguments.verify)
     if kind is known_formats.ADNN:
-        codec.check()
-
-    def work(job: jobs.Job, threads: int, progress: "Progress") -> "Report":
-        how, resume = replace(encoding, codec=replace(codec, threads=threads)), bool(plan.folder)
-        return encode_file(
-            job.source, job.target, how, arguments.force, progress, job.options, resume
-        )
-
-    return batch.run_jobs(plan, work, arguments.threads, "encoding")
+        stream.check()
+    how = Conversion(
+        stream if kind is known_formats.ADNN else _standard_output(kind, arguments),
+        encodes=True,
+        samplerate=arguments.samplerate,
+        mono=arguments.mono,
+        force=arguments.force,
+        read_capture=partial(captures.parts, arguments),
+        capture_options=(arguments.payload, given.given()),
+    )
+    return run_jobs(plan, how, arguments.threads)

@@ -45,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_model(parser, several=True)
     options.add_plugin(parser)
-    options.add_input_unlisted(parser)
+    options.add_input(parser)
 
 
 def run(arguments: Namespace) -> int:

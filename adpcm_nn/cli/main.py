@@ -16,7 +16,7 @@ from adpcm_nn.cli import call, compare, decode, encode, gain, info, loopback, pr
 from adpcm_nn.cli.messages import FAILED, WRONG_USAGE, MessageHandler, complain, say
 from adpcm_nn.cli.options import with_effort_spelled_out
 from adpcm_nn.files.destination import is_closed_pipe
-from adpcm_nn.files.interruption import STOP_SIGNALS
+from adpcm_nn.files.source import STOP_SIGNALS
 
 VERBS = (encode, decode, info, loopback, call, compare, gain, predictors, train)
 INTERRUPTED = 128 + signal.SIGINT

@@ -6,11 +6,15 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from adpcm_nn.errors import OptionError, reason_for
 
+if TYPE_CHECKING:
+    from adpcm_nn.files.folders import Found
+
 FAILED, WRONG_USAGE = 1, 2
+_MOST_KINDS_NAMED = 8
 # A bar appears only once a job has taken this long, since drawing one costs start-up time.
 PATIENCE_S = 0.5
 
@@ -33,6 +37,13 @@ def complain(error: BaseException, subject: object = None) -> int:
     subject = getattr(error, "filename", None) or subject
     say(f"adpcm-nn: {f'{subject}: ' if subject else ''}{reason_for(error)}")
     return WRONG_USAGE if isinstance(error, OptionError) else FAILED
+
+
+def say_passed_over(found: "Found | None") -> None:
+    if found and found.others:
+        kinds = [kind or "no extension" for kind, _ in found.others.most_common()]
+        named = ", ".join(kinds[:_MOST_KINDS_NAMED]) + "..." * (len(kinds) > _MOST_KINDS_NAMED)
+        say(f"adpcm-nn: passed over {counted(found.other_files, 'other file')} ({named})")
 
 
 class MessageHandler(logging.Handler):

@@ -4,9 +4,12 @@ import itertools
 import re
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from adpcm_nn.files.input_options import InputOptions
+
+if TYPE_CHECKING:
+    from adpcm_nn.files.readers.adnn import Decoding
 
 DIALECTS = ("standard", "ffmpeg", "libsndfile")
 BITS = (2, 3, 4, 5)
@@ -46,6 +49,46 @@ def add_threads(parser: ArgumentParser) -> None:
     )
 
 
+def add_names(parser: ArgumentParser, suffix: str) -> None:
+    """The inputs and outputs of a verb that writes files with `suffix`."""
+    parser.usage = (
+        "%(prog)s IN [OUT] [options]\n       %(prog)s "
+        "FILE_OR_FOLDER... --output-dir FOLDER [options]"
+    )
+    parser.add_argument(
+        "names",
+        nargs="+",
+        metavar="IN [OUT]",
+        help=f"OUT defaults to IN with {suffix}; - is a pipe",
+    )
+    parser.add_argument(
+        "-o", "--output-dir", metavar="FOLDER", help="take every name as an input, and write here"
+    )
+    add_force(parser)
+
+
+def add_decoding(parser: ArgumentParser) -> None:
+    """The arguments that `decoding` reads."""
+    parser.add_argument(
+        "--start", type=float, default=0.0, metavar="S", help="begin this many seconds in"
+    )
+    parser.add_argument("--duration", type=float, metavar="S", help="stop after this many seconds")
+    parser.add_argument(
+        "--no-enhance",
+        dest="enhance",
+        action="store_false",
+        help="give the exact samples, without the filter that makes them sound better",
+    )
+    add_model(parser)
+    add_plugin(parser)
+
+
+def decoding(arguments: Namespace) -> "Decoding":
+    from adpcm_nn.files.readers.adnn import Decoding
+
+    return Decoding(arguments.start, arguments.duration, arguments.model, arguments.enhance)
+
+
 def add_codec(parser: ArgumentParser) -> None:
     """The arguments named in CODEC."""
     parser.add_argument(
@@ -80,7 +123,7 @@ def add_tuning(parser: ArgumentParser, *, several_models: bool = False) -> None:
         nargs="?",
         const=EFFORT_ALONE,
         metavar="0..4",
-        help="search 2**N paths; 0 is the fastest (default: the predictor's; alone: 3)",
+        help="how hard to search; 0 is the fastest (default: the predictor's; alone: 3)",
     )
     parser.add_argument(
         "--no-shaping",
@@ -115,39 +158,27 @@ def add_loss(parser: ArgumentParser) -> None:
     )
 
 
-def add_input(parser: ArgumentParser, *, short_names: bool = False) -> None:
-    """The arguments that `input_options` reads. A verb that codes nothing has `short_names`."""
+def add_input(parser: ArgumentParser, *, listed: bool = False, short_names: bool = False) -> None:
+    """The arguments that `input_options` reads. A verb that codes nothing has `short_names`.
 
-    def g726(name: str) -> list[str]:
-        return [f"--input-{name}", *[f"--{name}"] * short_names]
-
+    Few people need them, so only the verbs that are for files have them `listed` in their help.
+    """
     group = parser.add_argument_group("input with no header (by default from its name and data)")
-    group.add_argument(
-        "--input-format", metavar="NAME", help="as its extension would be: ul, al, sln, g726-32..."
-    )
-    group.add_argument("--input-rate", type=int, metavar="HZ", help="its sample rate")
-    group.add_argument("--input-channels", type=int, metavar="N", help="its interleaved channels")
-    group.add_argument(
-        "--packet-size", type=int, metavar="BYTES", help="the size of each packet, with its header"
-    )
-    group.add_argument(
-        "--packet-header", type=int, metavar="BYTES", help="skip this much of each packet"
-    )
-    group = parser.add_argument_group("G.726 input (by default from its header, name and data)")
-    group.add_argument(*g726("bits"), type=int, choices=BITS, help="bits a sample")
-    group.add_argument(
-        *g726("packing"), choices=("msb", "lsb"), help="which end of a byte holds the first code"
-    )
-    group.add_argument(*g726("dialect"), choices=DIALECTS, help="whose arithmetic wrote it")
 
+    def add(name: str, meaning: str, g726: bool = False, **details: Any) -> None:
+        names = [name, *[name.replace("input-", "")] * (g726 and short_names)]
+        group.add_argument(*names, help=meaning if listed else SUPPRESS, **details)
 
-def add_input_unlisted(parser: ArgumentParser) -> None:
-    """The same arguments, left out of the help of a verb that seldom needs them."""
-    listed = len(parser._actions)
-    add_input(parser)
-    for action in parser._actions[listed:]:
-        action.help = SUPPRESS
-    parser.epilog = "For recordings with no header, it takes the input options of encode."
+    add("--input-format", "as its extension would be: ul, al, sln, g726-32...", metavar="NAME")
+    add("--input-rate", "its sample rate", type=int, metavar="HZ")
+    add("--input-channels", "its interleaved channels", type=int, metavar="N")
+    add("--packet-size", "the size of each packet, with its header", type=int, metavar="BYTES")
+    add("--packet-header", "skip this much of each packet", type=int, metavar="BYTES")
+    add("--input-bits", "G.726's bits a sample", True, type=int, choices=BITS)
+    add("--input-packing", "where in a byte its first code is", True, choices=("msb", "lsb"))
+    add("--input-dialect", "whose arithmetic wrote it", True, choices=DIALECTS)
+    if not listed:
+        parser.epilog = "For recordings with no header, it takes the input options of encode."
 
 
 def input_options(arguments: Namespace) -> InputOptions:

@@ -62,7 +62,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="finds the speaker in a recording's path (default: its folder, or its name's start)",
     )
     options.add_force(parser)
-    options.add_input_unlisted(parser)
+    options.add_input(parser)
 
 
 def _recipe(arguments: Namespace) -> "Recipe":

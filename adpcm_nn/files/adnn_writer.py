@@ -2,18 +2,19 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
 import numpy as np
 
 from adpcm_nn.codecs.container.header import LONGEST_TAGS
-from adpcm_nn.codecs.container.tags import pack_tags
+from adpcm_nn.codecs.container.tags import WAV_TAG, pack_tags, pack_wrapper
 from adpcm_nn.codecs.g711 import law_tables
 from adpcm_nn.errors import CodecError
+from adpcm_nn.files import riff
 from adpcm_nn.files.audio import Audio, Block, as_int16
-from adpcm_nn.files.readers.sound import FITS_16_BITS
-from adpcm_nn.files.readers.stream import facts_of
+from adpcm_nn.files.pcm_writer import wave_header
+from adpcm_nn.files.readers.adnn import facts_of
 from adpcm_nn.files.report import Tally, verify
 from adpcm_nn.option_checks import seconds_as_samples
 from adpcm_nn.pcm import to_int16
@@ -26,23 +27,38 @@ from adpcm_nn.streams.runs import thread_count
 # gathered for that, nor for longer than this when they come from a live pipe.
 THREAD_SHARE_S = 16
 MOST_GATHERED_SAMPLES, MOST_GATHERING_S = 1 << 23, 0.5
-_DEPTHS = {"PCM_24": "24-bit", "ALAC_24": "24-bit", "ALAC_20": "20-bit", "PCM_32": "32-bit"}
 
 
 def _lossless_source(audio: Audio) -> str:
     """The `Encoder`'s name for what the samples are."""
-    if audio.encoding not in FITS_16_BITS:
-        depth = _DEPTHS.get(audio.encoding, "floating-point")
-        raise CodecError(f"--lossless keeps up to 16 bits exactly, and this has {depth} samples")
+    if audio.depth:
+        raise CodecError(
+            f"--lossless keeps up to 16 bits exactly, and this has {audio.depth} samples"
+        )
     return audio.law or ("8bit" if audio.encoding in ("PCM_U8", "PCM_S8") else "16bit")
 
 
-def _tags_that_fit(audio: Audio) -> dict[str, str]:
-    tags = dict(audio.tags)
-    while len(pack_tags(tags)) > LONGEST_TAGS:
-        del tags[longest := max(tags, key=lambda tag: len(tags[tag]))]
-        audio.notes.append(f"its {longest} is too long to keep")
-    return tags
+def _tags_to_keep(audio: Audio, lossless: bool) -> dict[str, str]:
+    """With a WAV file's other bytes among them. What does not fit is named, the largest first."""
+    if lossless and (wrapper := audio.wrapper) and wrapper.size:
+        plain = (wave_header(replace(audio, chunks=[]), audio.length), bytes(wrapper.size % 2))
+        tags = audio.tags | ({WAV_TAG: pack_wrapper(*wrapper)} if wrapper[:2] != plain else {})
+        if len(pack_tags(tags)) <= LONGEST_TAGS:
+            return tags
+        audio.lost.append("it has too much beside its audio to come back byte for byte")
+    tags, chunks = dict(audio.tags), list(audio.chunks)
+    while True:
+        head = riff.pack_header(b"".join(riff.chunk(*each) for each in chunks), 0)
+        kept = tags | ({WAV_TAG: pack_wrapper(head, b"", 0)} if chunks else {})
+        if len(pack_tags(kept)) <= LONGEST_TAGS:
+            return kept
+        # All that is over half as large as the largest goes at once, so the rounds are few.
+        bound = max(*map(len, tags.values()), *(len(each.body) for each in chunks), 0, 0) // 2
+        names = [tag for tag, text in tags.items() if len(text) >= bound]
+        names.append(riff.chunk_names(each for each in chunks if len(each.body) >= bound))
+        audio.lost.append(f"there is no room for its {', '.join(filter(None, names)) or 'tags'}")
+        tags = {tag: text for tag, text in tags.items() if len(text) < bound}
+        chunks = [each for each in chunks if len(each.body) < bound]
 
 
 @dataclass(frozen=True)
@@ -51,7 +67,6 @@ class AdnnOutput:
 
     options: StreamOptions = field(default_factory=StreamOptions)
     verify: bool = False
-    threads: int | None = None
 
     def check(self) -> None:
         """Raise OptionError now for what would fail on every file."""
@@ -60,18 +75,6 @@ class AdnnOutput:
         if not options.get("lossless"):  # What a bitrate can be depends on the file.
             options["bitrate"] = None
         Encoder(8000, **options)
-
-    def encoder_for(self, audio: Audio) -> tuple[Encoder, Audio]:
-        """The encoder, and the audio in the form that it takes."""
-        options: StreamOptions = {**self.options, "tags": _tags_that_fit(audio)}
-        if options.get("lossless"):
-            options["lossless"] = _lossless_source(audio)
-        else:
-            audio = as_int16(audio)
-        encoder = Encoder(
-            audio.samplerate, channels=audio.channels, threads=self.threads, **options
-        )
-        return encoder, audio
 
 
 def _gathered(audio: Audio, threads: int) -> Iterator[Block]:
@@ -89,10 +92,16 @@ def _gathered(audio: Audio, threads: int) -> Iterator[Block]:
         yield np.concatenate(held)
 
 
-def write_adnn(file: BinaryIO, audio: Audio, output: AdnnOutput) -> Tally:
-    encoder, audio = output.encoder_for(audio)
+def write_adnn(file: BinaryIO, audio: Audio, output: AdnnOutput, threads: int | None) -> Tally:
+    lossless = bool(output.options.get("lossless"))
+    options: StreamOptions = {**output.options, "tags": _tags_to_keep(audio, lossless)}
+    if lossless:
+        options["lossless"] = _lossless_source(audio)
+    else:
+        audio = as_int16(audio)
+    encoder = Encoder(audio.samplerate, channels=audio.channels, threads=threads, **options)
     tally = Tally(audio.samplerate, facts=facts_of(encoder.header))
-    verifier = Decoder(model=output.options.get("model"), enhance=False, threads=output.threads)
+    verifier = Decoder(model=output.options.get("model"), enhance=False, threads=threads)
 
     unmatched = np.zeros((0, audio.channels), np.int16)
 
@@ -108,7 +117,7 @@ def write_adnn(file: BinaryIO, audio: Audio, output: AdnnOutput) -> Tally:
         if output.verify:
             verify(verifier.decode(data), encoder.reconstructed)
 
-    for block in _gathered(audio, thread_count(output.threads)):
+    for block in _gathered(audio, thread_count(threads)):
         pcm = law_tables(audio.law).expand[block] if audio.law else to_int16(block)
         unmatched = np.concatenate([unmatched, pcm])
         send(encoder.encode(block))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from adpcm_nn.files.riff import Chunk, Wrapper, chunk_names
 from adpcm_nn.pcm import FULL_SCALE, count_overs, rounded
 
 #: Over all channels.
@@ -38,17 +39,27 @@ class Audio:
     blocks: Iterator[Block]
     #: The samples of each channel, if that is known beforehand.
     length: int | None = None
-    #: What the user should be told. Both lists may grow as the blocks are read.
+    #: As a `Source` has them. The lists may grow as the blocks are read.
     notes: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-    #: How the samples were stored, by soundfile's name for it, such as "PCM_24" or "VORBIS".
+    #: How the samples were stored, such as "PCM_24" or "VORBIS".
     encoding: str = "PCM_16"
+    #: What the samples are if they do not fit 16 bits, such as "24-bit".
+    depth: str | None = None
+    #: Whether it comes from a lossless stream, and should go back into the form that it had.
+    restored: bool = False
+    has_video: bool = False
     #: "mu" or "a" while the blocks are G.711 octets.
     law: str | None = None
     codes: Codes | None = None
     tags: dict[str, str] = field(default_factory=dict)
-    #: What the closing line should say of it.
+    #: A WAV file's other chunks, and all its bytes around the audio.
+    chunks: list[Chunk] = field(default_factory=list)
+    wrapper: Wrapper | None = None
+    #: What the closing line should say of it, and what else `info` should.
     facts: list[str] = field(default_factory=list)
+    details: Callable[[], dict[str, Any]] = dict
 
     def read(self) -> Block:
         """All that is left, in one array."""
@@ -84,9 +95,19 @@ def as_int16(audio: Audio) -> Audio:
     return replace(audio, law=None, blocks=blocks())
 
 
+def without_chunks(audio: Audio) -> Audio:
+    """For audio whose samples have moved, since cues and time references count in samples."""
+    if names := chunk_names(audio.chunks):
+        audio.lost.append(f"its {names} would no longer fit the audio")
+    masks = [each for each in audio.chunks if each.name == b"fmt "]
+    return replace(audio, chunks=masks, wrapper=None)
+
+
 def _converted(audio: Audio, blocks: Callable[[Iterator[Block]], Iterator[Block]]) -> Audio:
     floats = map(to_float, linear(audio).blocks)
-    return replace(audio, blocks=blocks(floats), encoding="FLOAT", law=None, codes=None)
+    return replace(
+        audio, blocks=blocks(floats), encoding="FLOAT", law=None, codes=None, wrapper=None
+    )
 
 
 def mixed_to_mono(audio: Audio) -> Audio:
@@ -122,7 +143,7 @@ def resampled(audio: Audio, samplerate: int) -> Audio:
         return audio
     ratio = samplerate / audio.samplerate
     length = audio.length and round(audio.length * ratio)
-    return replace(_converted(audio, blocks), samplerate=samplerate, length=length)
+    return replace(without_chunks(_converted(audio, blocks)), samplerate=samplerate, length=length)
 
 
 def for_telephone(audio: Audio, samplerate: int, format_name: str) -> Audio:
@@ -151,7 +172,7 @@ def excerpt(audio: Audio, start: int, length: int | None) -> Audio:
     if not start and length is None:
         return audio
     kept = excerpt_length(audio.length, start, length)
-    return replace(audio, blocks=blocks(), length=kept, codes=None)
+    return replace(without_chunks(audio), blocks=blocks(), length=kept, codes=None)
 
 
 def excerpt_length(whole: int | None, start: int, length: int | None) -> int | None:

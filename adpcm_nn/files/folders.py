@@ -1,10 +1,12 @@
 """Finding the recordings in the files and folders that a user names."""
 
+import contextlib
 import os
+import re
 import stat
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
@@ -14,15 +16,22 @@ from adpcm_nn.files.destination import UNFINISHED
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.known_formats import Family, Format
 
-#: Says whether a job is for this recording. The format is None if only an option says it is one.
-Wanted = Callable[[Path, Format | None], bool]
-# macOS keeps a file's attributes in a twin of this name on other systems' disks.
-_NEVER_RECORDINGS = ("._", UNFINISHED)
-_ANY_MEMO = Format(Family.MEMO, "media")
-
-
-def not_yet_coded(path: Path, kind: Format | None) -> bool:
-    return kind is not known_formats.ADNN
+#: What macOS and Windows leave in any folder or on any disk, and our own unfinished files.
+_LITTER = re.compile(
+    r"\.DS_Store|(eh)?thumbs\.db|desktop\.ini|\.Spotlight-V100|\.fseventsd|\.TemporaryItems"
+    rf"|System Volume Information|{re.escape(UNFINISHED)}[0-9a-f]+\.part",
+    re.IGNORECASE,
+)
+# macOS keeps a file's attributes in a twin whose name starts with "._", on other systems' disks.
+_TWIN_MAGIC, _SHORTEST_TWIN = b"\0\5\x16\7", 26
+_PICTURE = re.compile(
+    rb"\x89PNG\r\n|\xff\xd8\xff...(JFIF|Exif)|GIF8[79]a|RIFF....WEBP|%PDF-\d"
+    rb"|....ftyp(hei[cx]|mif1|avif)",
+    re.DOTALL,
+)
+_CONTROLS = re.compile(r"[\0-\x08\x0b\x0e-\x19\x1c-\x1f\x7f]")
+#: A file is judged by so much of each of its ends.
+_EXAMINED_BYTES = 1 << 14
 
 
 @dataclass
@@ -33,20 +42,20 @@ class Found:
     #: How many files of each extension are not for this job, such as text and pictures.
     others: Counter[str] = field(default_factory=Counter)
     hidden_folders: list[Path] = field(default_factory=list)
-    #: Each recording's path inside the folder that was named, or else its own name.
+    #: For each recording, its path inside the folder that was named, or else its own name; the
+    #: options that apply to it; and its format, if a search has told that.
     places: dict[Path, Path] = field(default_factory=dict)
-    #: The options that apply to each recording.
     options: dict[Path, InputOptions] = field(default_factory=dict)
+    kinds: dict[Path, Format | None] = field(default_factory=dict)
 
     @property
     def other_files(self) -> int:
         return self.others.total()
 
 
-def _walk(top: Path, found: Found, avoid: Path | None) -> Iterator[Path]:
+def _walk(top: Path, found: Found, hidden: bool) -> Iterator[Path]:
     """All but the folders under `top`. Links are followed last, and no folder is seen twice."""
-    waiting, seen = deque([top]), {os.path.realpath(avoid)} if avoid else set()
-    seen.discard(os.path.realpath(top))
+    waiting, seen = deque([top]), set[str]()
     while waiting:
         if (real := os.path.realpath(folder := waiting.popleft())) in seen:
             continue
@@ -58,9 +67,11 @@ def _walk(top: Path, found: Found, avoid: Path | None) -> Iterator[Path]:
             found.left_out[folder] = reason_for(error)
             continue
         for entry in entries:
+            if _LITTER.fullmatch(entry.name):
+                continue
             if not os.path.isdir(path := Path(entry.path)):
                 yield path
-            elif entry.name.startswith("."):
+            elif entry.name.startswith(".") and not hidden:
                 found.hidden_folders.append(path)
             elif not entry.is_symlink():
                 waiting.appendleft(path)
@@ -69,75 +80,104 @@ def _walk(top: Path, found: Found, avoid: Path | None) -> Iterator[Path]:
                 waiting.append(path)
 
 
-def _kind_of(path: Path, media: str) -> Format | None:
-    """By its extension; or by its first bytes, as telephone systems name files as they like."""
-    named = known_formats.by_extension(path.suffix)
-    if named and named is not known_formats.CAPTURE:
-        return named
-    if media in ("audio", "video"):
-        return _ANY_MEMO
+def _is_text(data: bytes, named_so: bool) -> bool:
+    """Quiet G.711 has no control characters either, but half its bytes are not UTF-8."""
+    wide = named_so and data.startswith((b"\xff\xfe", b"\xfe\xff")) and b"\0" in data
+    text = data.decode("utf-16" if wide else "utf-8", "replace")
+    spaced = bool(re.search(r"[ \n]", text))
+    if _CONTROLS.search(text):
+        return False
+    if text.count("\ufffd") > len(text) / 10:  # Text in an older encoding has to be named so.
+        return named_so and spaced
+    return named_so or spaced or len(data) < 80  # That is 10 ms of G.711.
+
+
+def _examine(path: Path) -> tuple[Format | None, bool]:
+    """Its format, by its first bytes or its name; and if it has none, whether it may be audio."""
     with open(path, "rb") as file:
-        head = file.read(known_formats.SIGNATURE_BYTES)
-    return known_formats.by_signature(head) if media else known_formats.identify(head, None)
+        head = file.read(_EXAMINED_BYTES)
+        file.seek(max(file.seek(0, os.SEEK_END) - _EXAMINED_BYTES, len(head)))
+        tail = file.read()
+    named, media = known_formats.by_extension(path.suffix), known_formats.media_type(path.suffix)
+    if signed := known_formats.by_signature(head):
+        return signed, True
+    if named and named is not known_formats.CAPTURE:
+        return named, True
+    if media in ("audio", "video"):
+        return known_formats.OTHER_MEDIA, True
+    is_picture = media == "image" or _PICTURE.match(head)
+    return None, not (is_picture or _is_text(head + tail, media in ("text", "application")))
 
 
-def _search(
-    folder: Path, found: Found, options: InputOptions, wanted: Wanted, avoid: Path | None
-) -> None:
+def _is_twin(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if path.name.startswith("._") and path.is_file():
+            with open(path, "rb") as file:
+                head = file.read(_SHORTEST_TWIN)
+            return head.startswith(_TWIN_MAGIC) or len(head) < _SHORTEST_TWIN
+    return False
+
+
+def _search(folder: Path, found: Found, options: InputOptions, everything: bool) -> None:
     kinds: dict[Path, Format | None] = {}
-    for path in _walk(folder, found, avoid):
-        if path.name.startswith(_NEVER_RECORDINGS):
+    for path in _walk(folder, found, hidden=everything):
+        if _is_twin(path):
             continue
-        named = known_formats.by_extension(path.suffix)
-        media = (
-            "audio"
-            if named and named is not known_formats.CAPTURE
-            else known_formats.media_type(path.suffix)
-        )
         try:
-            if stat.S_ISREG(path.stat().st_mode):
-                kind = _kind_of(path, media)
-                asked_for = options.format and not (media or path.name.startswith("."))
-                if (kind or asked_for) and wanted(path, kind):
-                    kinds[path] = kind
-                    continue
-            elif media == "audio":
-                found.left_out[path] = "it is not an ordinary file"
-                continue
+            if not stat.S_ISREG(path.stat().st_mode):
+                raise OSError("it is not an ordinary file")
+            kind, may_be_audio = _examine(path)
         except OSError as error:
-            if media in ("", "audio", "video"):
-                found.left_out[path] = reason_for(error)
-                continue
-        found.others[path.suffix.lower()] += 1
+            found.left_out[path] = reason_for(error)
+            continue
+        if everything:
+            wanted = may_be_audio
+        else:
+            wanted = kind is not known_formats.ADNN and bool(
+                kind or (may_be_audio and options.format)
+            )
+        if wanted:
+            kinds[path] = kind
+        else:
+            found.others[path.suffix.lower()] += 1
     # In a mixed folder, the rate given for a .raw file must not reach the .ul file beside it.
-    unstated = {path for path, kind in kinds.items() if kind in (None, known_formats.RAW)}
-    for path in sorted(kinds):
-        kind, found.places[path] = kinds[path], path.relative_to(folder)
+    unstated = {
+        path
+        for path, kind in kinds.items()
+        if kind is known_formats.RAW or (kind is None and options.format)
+    }
+    for path, kind in sorted(kinds.items(), key=lambda item: item[0]):
+        found.places[path], found.kinds[path] = path.relative_to(folder), kind
         if path in unstated or (not unstated and kind and kind.headerless):
             found.options[path] = options
         elif kind in (known_formats.WAV, known_formats.AU) or (kind and kind.family is Family.G726):
             found.options[path] = options.for_g726_only()
         else:
-            found.options[path] = AS_STATED
+            found.options[path] = replace(AS_STATED, guess=False)
 
 
 def find_recordings(
     paths: Iterable[str | PathLike[str]],
     options: InputOptions = AS_STATED,
-    wanted: Wanted = not_yet_coded,
-    avoid: Path | None = None,
+    *,
+    everything: bool = False,
 ) -> Found:
     """`paths`, once each, with each folder replaced by the recordings at any depth in it.
 
-    A folder `avoid` is not searched, unless it is one of `paths`.
+    Those are the files in a known format other than `.adnn`, outside hidden folders. With
+    `everything` they are all the files that are not known to be text, pictures or litter.
     """
     found = Found()
     for path in map(Path, paths):
         if path.is_dir():
-            _search(path, found, options, wanted, avoid)
+            _search(path, found, options, everything)
         else:
             found.options[path], found.places[path] = options, Path(path.name)
-    found.recordings = list(found.options)
+    # Of a file and the links to it, the file itself is taken.
+    by_file: dict[str, Path] = {}
+    for path in sorted(found.options, key=os.path.islink):
+        by_file.setdefault(os.path.realpath(path), path)
+    found.recordings = list(filter(set(by_file.values()).__contains__, found.options))
     return found
 
 

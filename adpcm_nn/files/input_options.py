@@ -1,6 +1,6 @@
 """What a user can say of input that does not describe itself."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from adpcm_nn.errors import OptionError
 from adpcm_nn.files import known_formats
@@ -23,6 +23,8 @@ class InputOptions:
     #: The data comes in packets of this many bytes, each opening with `packet_header` to skip.
     packet_size: int | None = None
     packet_header: int | None = None
+    #: Whether a file that nothing names may be tried as G.726. In a folder it could be anything.
+    guess: bool = field(default=True, compare=False)
 
     def __post_init__(self) -> None:
         if self.format is not None:
@@ -44,6 +46,9 @@ class InputOptions:
             if self.format
             else known_formats.by_extension(suffix)
         )
+
+    def given(self) -> dict[str, object]:
+        return {name: value for name, value in asdict(self).items() if value and name != "guess"}
 
     @property
     def describe_g726(self) -> bool:

@@ -16,19 +16,15 @@ class Family(Enum):
     """Which reader a format needs."""
 
     ADNN = auto()
-    #: A header that libsndfile reads. WAV and AU may also hold G.726.
+    #: A header and one run of audio. That is mostly PCM, but the header may name any codec.
     CONTAINER = auto()
-    FLAC = auto()
-    OGG = auto()
-    MP3 = auto()
-    #: FFmpeg's libraries, from the optional extra.
-    MEMO = auto()
+    COMPRESSED = auto()
     #: No header, in an encoding that libsndfile knows.
     HEADERLESS = auto()
     #: No header.
     G726 = auto()
     CAPTURE = auto()
-    #: A recording that nothing here decodes. A folder job must still not pass it over in silence.
+    #: A recording that nothing here decodes.
     FOREIGN = auto()
 
 
@@ -44,6 +40,8 @@ class Format:
     samplerate: int | None = None
     bits: int | None = None
     packing: str | None = None
+    #: FFmpeg's name for a format that it cannot tell by its bytes.
+    demuxer: str | None = None
 
     @property
     def name(self) -> str:
@@ -51,7 +49,7 @@ class Format:
 
     @property
     def headerless(self) -> bool:
-        return self.family in (Family.HEADERLESS, Family.G726)
+        return bool(self.encoding or self.demuxer)
 
 
 def _headerless(names: str, encoding: str, samplerate: int | None = TELEPHONE_RATE) -> Format:
@@ -63,10 +61,9 @@ def _g726(names: str, packing: str, bits: int | None = None) -> Format:
 
 
 ADNN = Format(Family.ADNN, "adnn", rb"ADNN")
-WAV = Format(Family.CONTAINER, "wav wave", rb"(RIF[FX]|RF64)....WAVE")
+WAV = Format(Family.CONTAINER, "wav wave", rb"(RIF[FX]|RF64|BW64)....WAVE")
 AU = Format(Family.CONTAINER, "au snd", rb"\.snd|dns\.")
 RAW = _headerless("raw pcm s16le", "PCM_16", None)
-MP3 = Format(Family.MP3, "mp3 mp2 mpga")
 CAPTURE = Format(
     Family.CAPTURE,
     "pcap pcapng cap",
@@ -79,22 +76,18 @@ FORMATS = (
     ADNN,
     WAV,
     AU,
-    Format(Family.CONTAINER, "bwf rf64 wav16 wav49"),  # Kinds of WAV that encode does not write.
+    Format(Family.CONTAINER, "bwf rf64 bw64 wav16 wav49"),  # WAV that encode does not write.
     Format(Family.CONTAINER, "w64", rb"riff\x2e\x91\xcf\x11"),
     Format(Family.CONTAINER, "aiff aif aifc", rb"FORM....AIF[FC]"),
     Format(Family.CONTAINER, "caf", rb"caff\0"),
     Format(Family.CONTAINER, "sph nist", rb"NIST_1A"),
     Format(Family.CONTAINER, "sf ircam", rb"\x64\xa3[\1-\4]\0|\0[\1-\4]\xa3\x64"),
-    Format(Family.CONTAINER, "voc", rb"Creative Voice File"),
     Format(Family.CONTAINER, "svx 8svx", rb"FORM....(8SVX|16SV)"),
     Format(Family.CONTAINER, "avr", rb"2BIT"),
     Format(Family.CONTAINER, "paf", rb" paf\0|fap \0"),
     Format(Family.CONTAINER, "pvf", rb"PVF1\n"),
     Format(Family.CONTAINER, "wve", rb"ALawSoundFile"),
     Format(Family.CONTAINER, "htk"),
-    Format(Family.FLAC, "flac", rb"fLaC"),
-    Format(Family.OGG, "ogg oga opus spx", rb"OggS\0"),
-    MP3,
     _headerless("ul ulaw g711u pcmu mu ulw mulaw", "ULAW"),
     _headerless("al alaw g711a pcma alw", "ALAW"),
     _headerless("sln slin", "PCM_16"),
@@ -105,19 +98,29 @@ FORMATS = (
     _g726("g726", "msb"),
     _g726("g726le", "lsb"),
     *(_g726(f"g726-{8 * bits}", "lsb", bits) for bits in (2, 3, 4, 5)),
+    Format(Family.COMPRESSED, "flac", rb"fLaC"),
+    Format(Family.COMPRESSED, "ogg oga opus spx", rb"OggS\0"),
+    Format(Family.COMPRESSED, "mp3 mp2 mpga", rb"ID3[\2-\4]\0"),
     # The brands are those of sound and film; HEIC and AVIF pictures have the same kind of header.
-    Format(Family.MEMO, "m4a m4b mp4 mov 3gp 3ga 3g2", rb"....ftyp(M4[AB]|mp4|iso|3g|qt|dash)"),
-    Format(Family.MEMO, "amr awb", rb"#!AMR"),
-    Format(Family.MEMO, "webm weba mka mkv", rb"\x1a\x45\xdf\xa3"),
-    Format(Family.MEMO, "wma asf", rb"\x30\x26\xb2\x75\x8e\x66"),
-    *(Format(Family.MEMO, name) for name in ("aac", "ac3", "ape", "avi", "dss", "wv")),
-    *(Format(Family.MEMO, name) for name in ("g722", "g729")),
+    Format(
+        Family.COMPRESSED, "m4a m4b mp4 mov 3gp 3ga 3g2", rb"....ftyp(M4[AB]|mp4|iso|3g|qt|dash)"
+    ),
+    Format(Family.COMPRESSED, "amr awb", rb"#!AMR"),
+    Format(Family.COMPRESSED, "webm weba mka mkv", rb"\x1a\x45\xdf\xa3"),
+    Format(Family.COMPRESSED, "wma asf", rb"\x30\x26\xb2\x75\x8e\x66"),
+    Format(Family.COMPRESSED, "voc", rb"Creative Voice File"),
+    Format(Family.COMPRESSED, "ilbc lbc", rb"#!iLBC"),
+    *(Format(Family.COMPRESSED, name) for name in ("aac", "ac3", "ape", "avi", "dss", "shn", "wv")),
+    *(Format(Family.COMPRESSED, name, demuxer=name) for name in ("g722", "g728", "g729")),
+    Format(Family.COMPRESSED, "g723 g723_1", demuxer="g723_1"),
     CAPTURE,
-    Format(Family.FOREIGN, "g711 g719 g723 g728 ilbc lbc silk siren7 siren14 ds2 dvf msv"),
+    Format(Family.FOREIGN, "g711 g719 silk siren7 siren14 ds2 dvf msv"),
 )
+#: Whatever else FFmpeg knows.
+OTHER_MEDIA = Format(Family.COMPRESSED, "media")
+#: G.726 under a name that says nothing of it.
+UNNAMED_G726 = Format(Family.G726, "g726", None, "G726", TELEPHONE_RATE)
 _BY_NAME = {name: each for each in FORMATS for name in each.names.split()}
-# Headerless audio can begin like this by chance, so its name is believed first.
-_MP3_START = re.compile(rb"ID3[\2-\4]|\xff[\xe2-\xe5\xf2-\xf5\xfa-\xfd]")
 
 
 def by_extension(suffix: str) -> Format | None:
@@ -128,7 +131,7 @@ def by_extension(suffix: str) -> Format | None:
 def headerless_named(name: str) -> Format:
     """The format for --input-format."""
     found = _BY_NAME.get(name.lower().lstrip("."))
-    if not (found and (found.headerless or found.name in ("g722", "g729"))):
+    if not (found and found.headerless):
         names = ", ".join(each.name for each in FORMATS if each.headerless)
         raise OptionError(f"--input-format is for files with no header: {names}; not {name!r}")
     return found
@@ -139,19 +142,6 @@ def by_signature(head: bytes) -> Format | None:
         (each for each in FORMATS if each.signature and re.match(each.signature, head, re.DOTALL)),
         None,
     )
-
-
-def is_capture(head: bytes) -> bool:
-    return by_signature(head) is CAPTURE
-
-
-def identify(head: bytes, named: Format | None) -> Format | None:
-    """What a file is: by its first bytes, or else by the format that its name or the user gave."""
-    if signed := by_signature(head):
-        return signed
-    if (named is None or named.family is Family.CONTAINER) and _MP3_START.match(head):
-        return MP3
-    return None if named is CAPTURE else named
 
 
 def media_type(suffix: str) -> str:

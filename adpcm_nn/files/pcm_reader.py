@@ -1,167 +1,190 @@
 """Opens any recording in the table of formats, from a file or a pipe."""
 
-import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-import soundfile
-
-from adpcm_nn.codecs.container.header import resembles_magic
+from adpcm_nn.codecs.container.header import LONGEST_TAGS, resembles_magic
 from adpcm_nn.errors import FormatError, OptionError
-from adpcm_nn.files import known_formats
+from adpcm_nn.files import known_formats, riff
 from adpcm_nn.files.audio import Audio, Block, as_int16, excerpt, mixed_to_mono, resampled
-from adpcm_nn.files.g726.headers import G726Storage, read_layout
-from adpcm_nn.files.g726.reader import open_g726
-from adpcm_nn.files.g726.reading_choice import Examination, NotG726, Unclear
+from adpcm_nn.files.g726 import headers as g726_headers
+from adpcm_nn.files.g726.reader import open_g726, open_raw_g726
+from adpcm_nn.files.g726.reading_choice import Examination
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.known_formats import Family, Format
-from adpcm_nn.files.readers import containers, headerless, joined, memos, mp3, ogg, stream
-from adpcm_nn.files.readers.sound import reason_of
+from adpcm_nn.files.readers import sndfile
+from adpcm_nn.files.readers.adnn import WHOLE, Decoding, open_adnn
+from adpcm_nn.files.readers.extent import mended_file, real_span
+from adpcm_nn.files.readers.headerless import open_headerless
+from adpcm_nn.files.readers.spans import Span, stated_span
 from adpcm_nn.files.source import Source
 from adpcm_nn.pcm import FloatCheck, Pcm
 
-if TYPE_CHECKING:
-    from adpcm_nn.files.readers.spans import Span
-
-_UNRECOGNISED = (
-    "not audio that can be read: it has no header that is known, and does not look like G.726; "
-    "if it is another format with no header, name it with --input-format"
-)
-# libsndfile's code for bytes in none of its formats.
-_NOT_RECOGNISED = 1
+_OTHER_CONTAINER = Format(Family.CONTAINER, "sound")
+#: AIFF's and CAF's chunks of text, which libsndfile gives as tags.
+_TEXT_CHUNKS = {b"NAME", b"AUTH", b"(c) ", b"ANNO", b"APPL", b"info"}
+#: No more of a file's chunks than this is read. It may yet deflate to fit among the tags.
+MOST_CHUNK_BYTES = 4 * LONGEST_TAGS
 # More input than an excerpt needs, for the resampler's filter.
 _MARGIN_SAMPLES = 1 << 14
 
 
-class Input:
-    """A source whose format is known. Raises FormatError for one that holds no audio."""
+def _looks_like_g726(source: Source, options: InputOptions) -> bool:
+    """Cameras give their G.726 any name."""
+    if options.describe_g726 or options.channels not in (None, 1):
+        return options.describe_g726
+    return Examination(source, g726_headers.G726Storage("raw"), options).finds_g726()
 
-    def __init__(self, source: Source, options: InputOptions = AS_STATED) -> None:
-        self.source, self.options = source, options
-        head, named = source.head(known_formats.SIGNATURE_BYTES), options.named(source.suffix)
-        #: None if nothing says what it is.
-        self.kind: Format | None = known_formats.identify(head, named)
-        if not (head or (named and named.headerless)):
-            raise FormatError("it is empty")
-        if self.kind is None and resembles_magic(head):
-            self.kind = known_formats.ADNN
-        self._spans: tuple[Span, Span] | None = None
-        if self.kind and self.kind.family is Family.CONTAINER and known_formats.by_signature(head):
-            self._spans = containers.spans_of(source, self.kind)
-        #: How its G.726 was examined and is read, once `audio` has found that it holds any.
-        self.examination: Examination | None = None
-        self.layout: G726Storage | None = None
 
-    def _g726(self, layout: G726Storage) -> Audio:
-        self.examination = Examination(self.source, layout, self.options)
-        self.layout = self.examination.settled()
-        return open_g726(self.source, self.layout)
-
-    def _raw_g726(self, kind: Format | None = None) -> Audio:
-        headerless.refuse_channels(self.options, "G.726")
-        samplerate = headerless.samplerate_of(
-            self.source, known_formats.TELEPHONE_RATE, self.options
+def format_of(source: Source, options: InputOptions = AS_STATED) -> Format:
+    """By its signature, else by its name, else by its data. Raises FormatError if none tells."""
+    head, named = source.head(known_formats.SIGNATURE_BYTES), options.named(source.suffix)
+    if signed := known_formats.by_signature(head):
+        return signed
+    if named is known_formats.RAW and not options.format:
+        unstated = options.describe_g726 or not options.samplerate
+        return (
+            known_formats.UNNAMED_G726 if unstated and _looks_like_g726(source, options) else named
         )
-        bits, packing = (kind.bits, kind.packing) if kind else (None, None)
-        return self._g726(G726Storage("raw", bits, packing, samplerate=samplerate))
+    if not (head or (named and named.headerless)):
+        raise FormatError("it is empty")
+    if named and named.family not in (Family.CONTAINER, Family.CAPTURE):
+        return named
+    if resembles_magic(head):
+        return known_formats.ADNN
+    if not options.describe_g726:
+        from adpcm_nn.files.readers import ffmpeg
 
-    def _guessed_g726(self, otherwise: str) -> Audio:
-        """Cameras give their G.726 any name."""
-        if self.options.channels not in (None, 1):
-            raise FormatError(otherwise)
-        try:
-            return self._raw_g726()
-        except (NotG726, Unclear) as error:
-            short = isinstance(error, Unclear) and not error.ranking.readings[0].bits > 2
-            if self.options.describe_g726 or not (short or isinstance(error, NotG726)):
-                raise
-            raise FormatError(otherwise) from None
+        if sndfile.recognises(source):
+            return _OTHER_CONTAINER
+        if ffmpeg.recognises(source):
+            return known_formats.OTHER_MEDIA
+    if options.guess and _looks_like_g726(source, options):
+        return known_formats.UNNAMED_G726
+    raise FormatError(
+        "not audio that can be read: it has no header that is known"
+        + ", and does not look like G.726" * options.guess
+        + "; if it is a recording with no header, name its format with --input-format"
+    )
 
-    def _container(self) -> Audio:
-        span = self._spans and self._spans[1]
-        if layout := read_layout(self.source, self.kind, span):
-            return self._g726(layout)
-        if containers.is_segmented_voc(self.source):
-            return memos.open_memo(self.source, "voc")
-        try:
-            return containers.open_container(self.source, self._spans)
-        except soundfile.LibsndfileError as error:
-            if span and self.kind is known_formats.WAV and containers.is_compressed(span):
-                return memos.open_memo(self.source, "wav")
-            if error.code != _NOT_RECOGNISED:
-                raise
-        return self._guessed_g726(_UNRECOGNISED)
 
-    def _by_family(self) -> Audio:
-        source, kind, options = self.source, self.kind, self.options
-        if kind is None:
-            # libsndfile knows a few more headers, but takes any byte of ones for MP3.
-            unsure = source.size is None or source.head(1) == b"\xff" or options.describe_g726
-            return self._guessed_g726(_UNRECOGNISED) if unsure else self._container()
-        match kind.family:
-            case Family.ADNN:
-                return stream.open_stream(source)
-            case Family.G726:
-                return self._raw_g726(kind)
-            case Family.HEADERLESS:
-                unstated = kind is known_formats.RAW and not options.format
-                if unstated and (options.describe_g726 or not options.samplerate):
-                    return self._guessed_g726(headerless.NO_RATE)
-                return headerless.open_headerless(source, kind, options)
-            case Family.FLAC:
-                return joined.open_flac(source)
-            case Family.OGG if ogg.holds_vorbis_or_opus(source):
-                return ogg.open_ogg(source)
-            case Family.MP3:
-                with contextlib.suppress(mp3.NoFrames):
-                    return mp3.open_mp3(source)
-                tagged = source.head(3) == b"ID3"  # FLAC can follow the same tags.
-                return self._container() if tagged else self._guessed_g726(_UNRECOGNISED)
-            case Family.MEMO | Family.OGG:
-                return memos.open_memo(source, kind.name)
-            case Family.CAPTURE:
-                raise FormatError("this is a packet capture; decode writes out its calls as audio")
-            case Family.FOREIGN:
-                raise FormatError(f"there is no decoder for {source.suffix}; convert it first")
-        return self._container()
+def is_playable(path: Path, kind: Format | None) -> bool:
+    """Whether ordinary players open a file that a search of a folder has found."""
+    if kind not in (known_formats.WAV, known_formats.AU):
+        return bool(
+            kind and kind.family in (Family.CONTAINER, Family.COMPRESSED) and not kind.demuxer
+        )
+    try:
+        with Source(path) as source:
+            return g726_headers.read_layout(source, kind, stated_span(source)) is None
+    except (FormatError, OSError):
+        return False
 
-    def _check_options(self, audio: Audio) -> None:
-        """Say so if an option had nothing to apply to."""
-        options, framed = self.options, self.layout or (self.kind and self.kind.headerless)
-        if self.kind is known_formats.ADNN and options != AS_STATED:
-            raise OptionError(stream.NO_OPTIONS)
-        unused = {
-            "--input-format": options.format and options.named("") is not self.kind,
-            "--input-rate": options.samplerate not in (None, audio.samplerate),
-            "--input-channels": options.channels not in (None, audio.channels),
-            "--packet-size": options.packet_size and not framed,
-        }
-        if names := [name for name, given in unused.items() if given]:
-            audio.notes.append(
-                f"it has a header, which was followed in place of {', '.join(names)}"
-            )
 
-    def audio(self) -> Audio:
-        """Its audio as it is stored, which for G.711 is octets. Call this once."""
+def _with_chunks(audio: Audio, source: Source, span: Span) -> Audio:
+    """The audio with its container's other chunks. Those that cannot be kept are named."""
+    is_wave, room = source.read_at(8, 4) == b"WAVE", MOST_CHUNK_BYTES
+    chunks, left = list[riff.Chunk](), list[riff.Chunk]()
+    for name, offset, size in span.places:
+        if is_wave and size <= room and name not in riff.DERIVED:
+            chunks.append(riff.Chunk(name, source.read_at(offset, size)))
+            room -= size
+        elif name not in riff.DERIVED | _TEXT_CHUNKS:
+            left.append(riff.Chunk(name, b""))
+    tags = riff.read_tags(chunks, span.byte_order)
+    # Our own signature is no tag of the recording's.
+    if g726_headers.SIGNATURE.match(tags.get("software", "").encode()):
+        del tags["software"]
+    if span.byte_order != "<":
+        chunks, left = [], left + chunks
+    if names := riff.chunk_names(left):
+        source.lost.append(f"its {names} cannot be kept")
+    audio = replace(
+        audio, tags=audio.tags | tags, chunks=riff.worth_keeping(chunks, audio.channels)
+    )
+    if is_wave and audio.encoding in ("PCM_16", "PCM_U8", "ULAW", "ALAW"):
+        width = sndfile.WIDTHS[audio.encoding] * audio.channels
+        size = (span.size or 0) // width * width
+        rest = max((source.size or 0) - span.offset - size, 0)
+        if span.offset + rest <= MOST_CHUNK_BYTES:
+            tail = b"".join(source.chunks(span.offset + size, rest)) if rest else b""
+            audio.wrapper = riff.Wrapper(source.head(span.offset), tail, size)
+    return audio
 
-        def checked(blocks: Iterator[Block]) -> Iterator[Block]:
-            check = FloatCheck((audio.length or 0) * audio.channels)
-            for block in blocks:
-                check(block)
-                yield block
 
-        try:
-            audio = replace(self._by_family(), notes=self.source.notes, faults=self.source.faults)
-        except soundfile.LibsndfileError as error:
-            raise FormatError(f"not audio that can be read ({reason_of(error)})") from None
-        self._check_options(audio)
-        # A lossy decoder overshoots on any loud recording. Stored floats may be in other units.
-        if audio.encoding in ("FLOAT", "DOUBLE"):
-            audio.blocks = checked(audio.blocks)
-        return audio
+def _open_compressed(
+    source: Source, kind: Format, options: InputOptions, span: Span | None = None
+) -> Audio:
+    from adpcm_nn.files.readers.ffmpeg import open_media
+
+    return open_media(source, mended_file(source, span), kind.demuxer)
+
+
+def _open_container(source: Source, kind: Format, options: InputOptions) -> Audio:
+    """Its header names the codec, and so the reader."""
+    if kind not in (known_formats.WAV, known_formats.AU):  # Only these flow through a pipe.
+        source.make_seekable()
+    stated = stated_span(source)
+    span = real_span(source, stated) if stated and source.size is not None else stated
+    if layout := g726_headers.read_layout(source, kind, span):
+        audio = open_g726(source, layout, options)
+    else:
+        audio = sndfile.open_sound(source, span) or _open_compressed(source, kind, options, span)
+    return _with_chunks(audio, source, span) if span else audio
+
+
+def _refuse(source: Source, kind: Format, options: InputOptions) -> Audio:
+    if kind is known_formats.CAPTURE:
+        raise FormatError("this is a packet capture; decode writes out its calls as audio")
+    raise FormatError(f"there is no decoder for {source.suffix}; convert it first")
+
+
+_READERS: dict[Family, Callable[[Source, Format, InputOptions], Audio]] = {
+    Family.CONTAINER: _open_container,
+    Family.COMPRESSED: _open_compressed,
+    Family.HEADERLESS: open_headerless,
+    Family.G726: open_raw_g726,
+    Family.CAPTURE: _refuse,
+    Family.FOREIGN: _refuse,
+}
+
+
+def _note_unused(options: InputOptions, kind: Format, audio: Audio) -> None:
+    unused = {
+        "--input-format": options.format and options.named("") is not kind,
+        "--input-rate": options.samplerate not in (None, audio.samplerate),
+        "--input-channels": options.channels not in (None, audio.channels),
+        "--packet-size": options.packet_size and not (audio.codes or kind.encoding),
+    }
+    if names := [name for name, given in unused.items() if given]:
+        audio.notes.append(f"it has a header, which was followed in place of {', '.join(names)}")
+
+
+def _in_full_scale(audio: Audio) -> Iterator[Block]:
+    check = FloatCheck((audio.length or 0) * audio.channels)
+    for block in audio.blocks:
+        check(block)
+        yield block
+
+
+def open_audio(
+    source: Source, kind: Format, options: InputOptions = AS_STATED, decoding: Decoding = WHOLE
+) -> Audio:
+    """The source's audio as it is stored, which for G.711 is octets. Call this once."""
+    if kind is known_formats.ADNN:
+        if options != AS_STATED:
+            raise OptionError("a .adnn stream says how to decode it; --bits and such are for G.726")
+        return open_adnn(source, decoding)
+    audio = _READERS[kind.family](source, kind, options)
+    audio.notes, audio.lost, audio.faults = source.notes, source.lost, source.faults
+    _note_unused(options, kind, audio)
+    # A lossy decoder overshoots on any loud recording. Stored floats may be in other units.
+    if audio.encoding in ("FLOAT", "DOUBLE"):
+        audio = replace(audio, blocks=_in_full_scale(audio))
+    return excerpt(audio, *decoding.span(audio.samplerate))
 
 
 class Recording(NamedTuple):
@@ -179,7 +202,7 @@ def read_recording(
 ) -> Recording:
     """A recording, or its opening, as int16 mono. Raises CodecError or OSError."""
     with Source(name) as source:
-        audio = Input(source, options).audio()
+        audio = open_audio(source, format_of(source, options), options)
         samplerate = samplerate or audio.samplerate
         if most_samples is not None:
             needed = math.ceil(most_samples * audio.samplerate / samplerate) + _MARGIN_SAMPLES

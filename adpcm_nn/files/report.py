@@ -1,15 +1,14 @@
 """How a job on one file says how far it is, and what came of it."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
 import numpy as np
 
-from adpcm_nn.decibels import decibels
 from adpcm_nn.errors import CodecError
 from adpcm_nn.files.audio import BLOCK_SAMPLES, Audio, Block
-from adpcm_nn.files.source import Source
+from adpcm_nn.files.riff import chunk_names
 
 #: Called with the work done and, if it is known, the total. It may raise to stop the job.
 Progress = Callable[[float, float | None], None]
@@ -20,7 +19,7 @@ _COMPARED_SAMPLES = 1 << 16
 
 @dataclass
 class Tally:
-    """Adds up what has been written."""
+    """Adds up what has been written to one output."""
 
     samplerate: int
     #: The samples of each channel.
@@ -30,6 +29,15 @@ class Tally:
     facts: list[str] = field(default_factory=list)
     signal_energy: float = 0.0
     noise_energy: float = 0.0
+    #: The output's name, and that of its stream if the input has several.
+    target: str = ""
+    title: str = ""
+    #: The size of the coded side, whether read or written, if all of it was.
+    coded_bytes: int | None = None
+    #: If the output is a copy of the input, why.
+    kept_because: str | None = None
+    #: Whether the output was there already, from an earlier run of the same job.
+    done_before: bool = False
 
     def send(self, file: BinaryIO, data: bytes) -> None:
         file.write(data)
@@ -47,35 +55,15 @@ class Tally:
 
 @dataclass(frozen=True)
 class Report:
-    seconds: float
+    outputs: list[Tally]
     bytes_read: int
-    bytes_written: int
-    #: The size of the coded side, whether read or written, if all of it was.
-    coded_bytes: int | None
-    facts: list[str]
     notes: list[str]
-    #: Damage in the input. The output is still whole and holds all that could be saved.
+    #: What the input has beside its audio, and the outputs do not.
+    lost: list[str]
+    #: Damage in the input. The outputs are still whole and hold all that could be saved.
     faults: list[str]
     #: Whether a signal ended piped input early.
-    interrupted: bool = False
-    #: Whether the output was there already, from an earlier run of the same job.
-    done_before: bool = False
-
-
-def report_of(source: Source, tally: Tally, coded_bytes: int | None) -> Report:
-    snr_db = decibels(tally.signal_energy, tally.noise_energy)
-    facts = ([] if snr_db is None else [f"SNR {snr_db:.1f} dB"]) + tally.facts
-    seconds = tally.length / tally.samplerate
-    return Report(
-        seconds,
-        source.bytes_known,
-        tally.size,
-        coded_bytes,
-        facts,
-        source.notes,
-        source.faults,
-        source.stopping,
-    )
+    interrupted: bool
 
 
 def reporting(audio: Audio, progress: Progress) -> Audio:
@@ -98,7 +86,11 @@ def verify(decoded: Block, expected: Block) -> None:
         raise CodecError("verifying failed: a decoder does not give the encoder's audio")
 
 
-def note_lost_tags(audio: Audio, kept: Collection[str]) -> None:
-    """The name of the program that wrote the input is no loss."""
-    if lost := [tag for tag in audio.tags if tag not in kept and tag != "software"]:
-        audio.notes.append(f"the output has no place for its {', '.join(lost)}")
+def note_lost(audio: Audio, kept_tags: Iterable[str], *, keeps_chunks: bool = False) -> None:
+    """Name what an output has no place for. The program that wrote the input is no loss."""
+    kept = {"software", *kept_tags}
+    lost = [tag for tag in audio.tags if tag not in kept]
+    if not keeps_chunks and (names := chunk_names(audio.chunks)):
+        lost.append(names)
+    if lost:
+        audio.lost.append(f"the output has no place for its {', '.join(lost)}")

@@ -4,11 +4,13 @@ import contextlib
 import os
 import re
 import select
+import signal
 import stat
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -20,6 +22,21 @@ CHUNK_BYTES = 1 << 20
 LONGEST_HEADER = 1 << 24
 # A pipe that is told to stop is read for this long, since its writer may be flushing too.
 _LAST_READS_S, _POLL_S = 0.5, 0.1
+STOP_SIGNALS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
+# `timeout` and some shells send one request twice. A signal after this long is a second request.
+_REPEAT_S = 2.0
+
+
+def spooled(chunks: Iterable[bytes]) -> IO[bytes]:
+    """A temporary file that holds these bytes, for a library that has to seek."""
+    with contextlib.ExitStack() as on_failure:
+        spool = on_failure.enter_context(tempfile.TemporaryFile())
+        spool.writelines(chunks)
+        spool.flush()
+        on_failure.pop_all()
+        return spool
 
 
 class Source:
@@ -42,8 +59,10 @@ class Source:
         self.status = None if self.is_pipe else status
         #: None for a pipe, until it is made seekable.
         self.size = None if self.is_pipe else status.st_size
-        #: What the user should be told, and the part of it that means that audio is missing.
+        #: What the user should be told, what is left behind that is not audio, such as a picture,
+        #: and why audio is missing.
         self.notes: list[str] = []
+        self.lost: list[str] = []
         self.faults: list[str] = []
         self.stopping = False
         self._head, self._taken = b"", 0
@@ -60,6 +79,39 @@ class Source:
     def bytes_known(self) -> int:
         """Its size, or as much of a pipe as has been read."""
         return self._taken if self.size is None else self.size
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether the file has been written to since it was opened."""
+        then, now = self.status, os.fstat(self.file.fileno())
+        return bool(then and (then.st_size, then.st_mtime_ns) != (now.st_size, now.st_mtime_ns))
+
+    @contextlib.contextmanager
+    def ending_on_signal(self) -> Iterator[None]:
+        """Within this, Ctrl-C ends a pipe and not the job, since a pipe cannot be read again."""
+        first = 0.0
+
+        def stop(*_: object) -> None:
+            nonlocal first
+            if not self.stopping:
+                self.stopping, first = True, time.monotonic()
+            elif time.monotonic() - first > _REPEAT_S:
+                raise KeyboardInterrupt
+
+        applies = self.is_pipe and threading.current_thread() is threading.main_thread()
+        usual = signal.default_int_handler
+        taken = [each for each in STOP_SIGNALS if applies and signal.getsignal(each) is usual]
+        try:
+            for number in taken:
+                signal.signal(number, stop)
+            yield
+        except CodecError:
+            if self.stopping:  # It came too early for there to be anything to keep.
+                raise KeyboardInterrupt from None
+            raise
+        finally:
+            for number in taken:
+                signal.signal(number, usual)
 
     def _take(self, count: int) -> bytes:
         """What has come down the pipe. Once `stopping` is set, it soon ends."""
@@ -81,8 +133,11 @@ class Source:
     def read_at(self, offset: int, count: int) -> bytes:
         """Up to `count` bytes. A pipe gives only those of its header, and only before `chunks`."""
         if self.size is not None:
+            place = self.file.tell()  # A library may be reading by the same descriptor.
             self.file.seek(min(offset, self.size))
-            return self.file.read(max(min(count, self.size - offset), 0))
+            data = self.file.read(max(min(count, self.size - offset), 0))
+            self.file.seek(place)
+            return data
         end = offset + count if offset < LONGEST_HEADER else 0
         while self._taken == len(self._head) < end and (more := self._take(end - self._taken)):
             self._head += more
@@ -120,7 +175,7 @@ class Source:
 
     def find(self, pattern: bytes, start: int) -> int:
         """Where a pattern of a few bytes next matches, or the size if it does not."""
-        size, stride, overlap = self.make_seekable(), 1 << 10, 16
+        size, stride, overlap = self.make_seekable(), 1 << 10, 64
         while start < size:
             if match := re.search(pattern, self.read_at(start, stride + overlap), re.DOTALL):
                 return start + match.start()

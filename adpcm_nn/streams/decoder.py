@@ -1,6 +1,7 @@
 """A `.adnn` stream to samples."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,9 +9,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from adpcm_nn.codecs.adpcm.rules.alphabets import as_linear, as_octets
-from adpcm_nn.codecs.container.frames import Frame
+from adpcm_nn.codecs.container.frames import End, Frame
 from adpcm_nn.codecs.container.header import Header
-from adpcm_nn.errors import DamageError, FormatError, OptionError
+from adpcm_nn.errors import CodecError, DamageError, FormatError, OptionError
 from adpcm_nn.option_checks import ModelPath, flag, model_path, seconds_as_samples
 from adpcm_nn.pcm import FULL_SCALE, Pcm
 from adpcm_nn.plugins import find_plugin
@@ -21,6 +22,8 @@ from adpcm_nn.streams.scanner import Scanner
 
 Samples = NDArray[Any]
 SAMPLE_TYPES = ("int16", "float32", "float64", "uint8")
+#: The scanner copies what it is given, so it is given this much at a time.
+PIECE_BYTES = 1 << 19
 
 
 class Damage(NamedTuple):
@@ -35,7 +38,7 @@ class Damage(NamedTuple):
         return self.reason + (span if self.end_s > self.start_s else "")
 
 
-def _sample_type(dtype: DTypeLike) -> str:
+def sample_type(dtype: DTypeLike) -> str:
     for name in SAMPLE_TYPES:
         if np.dtype(name) == dtype:
             return name
@@ -81,8 +84,8 @@ class Decoder:
         self._wanted(1)
         self._conceal, self._enhance = flag("conceal", conceal), flag("enhance", enhance)
         self._model = model if isinstance(model, Predictor | None) else model_path(model)
-        self._dtype, self._threads = _sample_type(dtype), thread_count(threads)
-        self._scanner = Scanner()
+        self._dtype, self._threads = sample_type(dtype), thread_count(threads)
+        self._scanner = Scanner(skip_s=start)
         self._stream: FrameDecoder | None = None
         self._faults_told = 0
         self._closed = False
@@ -109,6 +112,20 @@ class Decoder:
         """Say that no more bytes come, and return any samples that were held back."""
         return self._joined(self.blocks(b"", final=True))
 
+    def decode_all(self, chunks: Iterable[bytes]) -> tuple[Samples, int]:
+        """The samples of a whole stream, and their rate. It reads no more than it needs."""
+
+        def blocks() -> Iterator[Samples]:
+            for chunk in chunks:
+                yield from self.blocks(chunk)
+                if self.finished:
+                    return
+            yield from self.blocks(b"", final=True)
+
+        pcm = self._joined(blocks())
+        assert self.samplerate is not None
+        return pcm, self.samplerate
+
     def _joined(self, blocks: Iterator[Samples]) -> Samples:
         pieces = list(blocks)
         channels = self.header.channels if self.header else 1
@@ -117,6 +134,8 @@ class Decoder:
 
     def blocks(self, data: bytes, *, final: bool = False) -> Iterator[Samples]:
         """`decode`, and with `final` also `flush`, in bounded pieces of shape (n, channels)."""
+        if isinstance(data, str | os.PathLike):
+            raise CodecError(f"expected a stream's bytes, not {data!r}; adpcm_nn.read takes a file")
         if self.finished or self._closed:
             return
         self._closed = final
@@ -130,8 +149,13 @@ class Decoder:
             seconds = self._scanner.length / self.header.samplerate
             self._report(Damage(f"the stream is cut short or damaged after {seconds:.2f} s", 0, 0))
 
+    def _events(self, data: memoryview, final: bool) -> Iterator[Header | Frame | End]:
+        for start in range(0, len(data) or 1, PIECE_BYTES):
+            end = start + PIECE_BYTES
+            yield from self._scanner.events(data[start:end], final=final and end >= len(data))
+
     def _int16_blocks(self, data: bytes, final: bool) -> Iterator[Pcm]:
-        for event in self._scanner.events(data, final=final):
+        for event in self._events(memoryview(data).cast("B"), final):
             if isinstance(event, Header):
                 self._stream = self._open(event)
             elif self._stream:
@@ -195,6 +219,4 @@ def decode(
         start=start, duration=duration, conceal=conceal, model=model, enhance=enhance, dtype=dtype,
         threads=threads,
     )  # fmt: skip
-    pcm = decoder._joined(decoder.blocks(data, final=True))
-    assert decoder.samplerate is not None
-    return pcm, decoder.samplerate
+    return decoder.decode_all([data])

@@ -49,6 +49,8 @@ class StreamOptions(Options, total=False):
         True leaves pauses out, to come back as matching noise.
     tags
         Text to keep with the audio, such as {"title": "..."}.
+    origin
+        Two numbers by which an archive knows what the stream was made from.
     """
 
     key_interval: float
@@ -57,6 +59,7 @@ class StreamOptions(Options, total=False):
     lossless: bool | str
     dtx: bool
     tags: Mapping[str, str] | None
+    origin: tuple[int, int] | None
 
 
 @dataclass(frozen=True)
@@ -183,6 +186,7 @@ def stream_settings(
         narrowed_rate=coded_rate if coded_rate < samplerate else None,
         has_layouts=dtx or (channels > 1 and not codec.scheme.bits),
         lossless=lossless, tag_bytes=len(pack_tags(tags)), tags=tags,
+        origin=options.get("origin"),
     )  # fmt: skip
     header = replace(header, enhance=_enhances(options.get("enhance"), codec, header, average))
     payload = _payload_bits(header, average) if isinstance(rate, VariableRate) else 0

@@ -12,7 +12,7 @@ import soundfile
 
 import adpcm_nn
 from adpcm_nn import g711, g726
-from adpcm_nn.files import encoding
+from adpcm_nn.files import archive
 from support import SPEECH, file_bytes
 
 PCM = SPEECH[:24000]
@@ -40,7 +40,7 @@ def test_a_mixed_folder_ends_with_what_was_done_saved_and_left_out(run):
     }
     others = {"notes.txt": b"hello", "me.jpg": b"\xff\xd8\xff\xe0", "list.m3u": b"a.ul"}
     lay_out(good | others | {"f.raw": PCM.tobytes(), "g.siren7": bytes(99), "._a.ul": b"?"})
-    outcome = run(*ENCODE)
+    outcome = run(*ENCODE, "--bits", 3)
     assert written() == ["a.adnn", "b.adnn", "deep/c.adnn", "deep/msg0001.adnn", "e.adnn"]
     before = sum(map(len, good.values()))
     after = sum(Path("out", name).stat().st_size for name in written())
@@ -118,8 +118,8 @@ def test_a_second_run_does_just_the_rest(run, monkeypatch):
     lay_out({"a.wav": WAVE, "b.wav": file_bytes(PCM[:99], 8000, "WAV"), "c.wav": WAVE})
     run(*ENCODE)
     os.rename("out/c.adnn", "c.adnn")
-    coded, write = [], encoding.write_adnn
-    monkeypatch.setattr(encoding, "write_adnn", lambda *job: coded.append(job) or write(*job))
+    coded, write = [], archive.write_adnn
+    monkeypatch.setattr(archive, "write_adnn", lambda *job: coded.append(job) or write(*job))
     outcome = run(*ENCODE)
     assert outcome.status == 0 and "3 of 3 files done (2 by an earlier run)" in outcome.messages[-1]
     assert len(coded) == 1 and Path("out/c.adnn").read_bytes() == Path("c.adnn").read_bytes()

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 import adpcm_nn
-from adpcm_nn.files import encoding
+from adpcm_nn.files import conversion
 from adpcm_nn.files.destination import destination, refuse_overwriting
 from support import CLIP, SPEECH, file_bytes
 
@@ -120,7 +120,7 @@ def test_a_closed_pipe_on_windows_ends_quietly(run, monkeypatch):
         monkeypatch.setattr(sys, "platform", "win32")
         raise OSError(errno.EINVAL, "Invalid argument")
 
-    monkeypatch.setattr(encoding, "write_adnn", write_to_closed_pipe)
+    monkeypatch.setattr(conversion, "write_adnn", write_to_closed_pipe)
     monkeypatch.setattr(os, "dup2", lambda *_: None)
     outcome = run("encode", "in.wav", "-")
     monkeypatch.undo()

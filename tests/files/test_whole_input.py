@@ -2,7 +2,6 @@
 
 import os
 import struct
-import sys
 import threading
 from pathlib import Path
 
@@ -16,9 +15,9 @@ from adpcm_nn.evaluation.measures import snr_db
 from adpcm_nn.files import riff
 from adpcm_nn.files.audio import as_int16
 from adpcm_nn.files.g726.headers import pack_header
-from adpcm_nn.files.pcm_reader import Input
+from adpcm_nn.files.pcm_reader import format_of, open_audio
 from adpcm_nn.files.source import Source
-from support import SPEECH, ffmpeg, file_bytes, package
+from support import SPEECH, ffmpeg, file_bytes
 
 PCM = SPEECH[:32000]
 WAVE = file_bytes(PCM, 8000, "WAV")
@@ -36,7 +35,7 @@ def heard(request, tmp_path, capfd):
         else:
             path.write_bytes(data)
         with Source(path) as source:
-            audio = Input(source).audio()
+            audio = open_audio(source, format_of(source))
             pcm = as_int16(audio).read()
         assert audio.length in (None, len(pcm)) or audio.faults
         assert not capfd.readouterr().err
@@ -130,7 +129,8 @@ def test_a_file_cut_short_gives_what_it_has_and_a_fault(heard, kind):
     whole, no_faults = heard(data)
     pcm, faults = heard(data[: len(data) * 2 // 3])
     assert not no_faults and len(whole) == len(PCM) and "cut short" in faults
-    assert len(PCM) / 4 < len(pcm) < len(PCM) and np.array_equal(pcm[:-9], whole[: len(pcm) - 9])
+    sure = len(pcm) - (17 if kind == "OPUS" else 9)  # Opus is resampled, by a filter of 32 taps.
+    assert len(PCM) / 4 < len(pcm) < len(PCM) and np.array_equal(pcm[:sure], whole[:sure])
 
 
 @pytest.mark.parametrize("kind", [("OGG", "VORBIS"), ("OGG", "OPUS"), ("MP3",), ("FLAC",)])
@@ -190,8 +190,7 @@ def test_surround_channels_come_in_the_order_of_wav(heard, tmp_path, codec):
         ("a.voc", []),
     ],
 )
-def test_a_voice_memo_opens_through_the_extra(heard, tmp_path, name, options):
-    package("av")
+def test_a_voice_memo_opens(heard, tmp_path, name, options):
     ffmpeg(*options, "-movflags", "faststart", path := tmp_path / name)
     pcm, faults = heard(data := path.read_bytes())
     stretch = {"a.webm": 6, "a.wav": 2}.get(name, 1)
@@ -201,22 +200,14 @@ def test_a_voice_memo_opens_through_the_extra(heard, tmp_path, name, options):
 
 
 def test_a_memos_title_may_be_in_the_windows_encoding(run, tmp_path):
-    package("av")
     ffmpeg("-metadata", "title=caf?", path := tmp_path / "a.m4a")
     path.write_bytes(path.read_bytes().replace(b"caf?", "café".encode("cp1252")))
     assert "café" in run("info", path).out
 
 
-def test_amr_opens_through_the_extra(heard):
-    package("av")
+def test_amr_opens(heard):
     pcm, faults = heard(b"#!AMR\n" + 50 * (b"\x3c" + bytes(31)))
     assert not faults and len(pcm) == 8000
-
-
-def test_without_the_extra_a_memo_names_it(run, monkeypatch):
-    monkeypatch.setitem(sys.modules, "av", None)
-    Path("memo.m4a").write_bytes(b"\0\0\0\x18ftypM4A " + bytes(99))
-    assert run("encode", "memo.m4a").failed_with("pip install 'adpcm-nn[memos]'")
 
 
 def test_channels_that_cancel_are_a_fault(run):

@@ -35,7 +35,7 @@ LONGEST_HEADER = LONGEST_PREDICTOR + LONGEST_FIELDS + 100
 LONGEST_TAGS = 1 << 20
 
 # Version 2's fields, each with how many numbers it holds.
-_FIELDS = {"B": 1, "C": 0, "E": 0, "L": 2, "T": 1, "X": 1}
+_FIELDS = {"B": 1, "C": 0, "E": 0, "L": 2, "T": 1, "X": 1, "s": 2}
 
 
 class DamagedHeader(FormatError):
@@ -74,6 +74,8 @@ class Header:
     #: The size of the block of tags that follows the header, and what it holds.
     tag_bytes: int = 0
     tags: Mapping[str, str] = field(default_factory=dict, compare=False)
+    #: In an archive, hashes of the source file's name, and of its bytes and the options.
+    origin: tuple[int, int] | None = None
     #: The bytes that were read, less the checksum. They may hold fields that were skipped.
     as_read: bytes = field(default=b"", compare=False, repr=False)
 
@@ -135,6 +137,7 @@ class Header:
             "L": self.law if self.law != FIRST_LAW else None,
             "T": [self.tag_bytes] if self.tag_bytes else None,
             "X": [LOSSLESS_SOURCES.index(self.lossless)] if self.lossless else None,
+            "s": self.origin,
         }
         return b"".join(
             name.encode() + sized(b"".join(map(number, numbers)))
@@ -194,6 +197,8 @@ def _meaning_of(fields: dict[str, list[int]], samplerate: int) -> dict[str, Any]
         )
     if "T" in fields:
         meaning["tag_bytes"] = _within("size of tags", fields["T"][0], 4, LONGEST_TAGS)
+    if "s" in fields:
+        meaning["origin"] = tuple(fields["s"])
     if "X" in fields:
         source = _within("lossless source", fields["X"][0], 0, len(LOSSLESS_SOURCES) - 1)
         meaning["lossless"] = LOSSLESS_SOURCES[source]

@@ -23,7 +23,7 @@ FFMPEG_TAG, LIBSNDFILE_TAG = 0x0045, 0x0040
 WAVE_PACKINGS = {FFMPEG_TAG: "msb", LIBSNDFILE_TAG: "lsb", 0x0014: "msb", 0x0064: "msb"}
 AU_BITS = {23: 4, 25: 3, 26: 5}
 
-_SIGNATURE = re.compile(rb"adpcm-nn G\.726 (standard|ffmpeg|libsndfile)(?: samples (\d{1,15}))?")
+SIGNATURE = re.compile(rb"adpcm-nn G\.726 (standard|ffmpeg|libsndfile)(?: samples (\d{1,15}))?")
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def _checked(layout: G726Storage, channels: int) -> G726Storage:
     return layout
 
 
-def _read_wave(span: Span) -> G726Storage | None:
-    fields = span.chunks.get(b"fmt ", b"")[:16].ljust(16, b"\0")
+def _read_wave(source: Source, span: Span) -> G726Storage | None:
+    fields = span.body(source, b"fmt ")[:16].ljust(16, b"\0")
     tag, channels, samplerate, byte_rate, block_align, bits = struct.unpack(
         span.byte_order + "HHIIHH", fields
     )
@@ -65,8 +65,8 @@ def _read_wave(span: Span) -> G726Storage | None:
         return None
     if bits not in (2, 3, 4, 5) and samplerate and 8 * byte_rate % samplerate == 0:
         bits = 8 * byte_rate // samplerate  # Some cameras give the width of the decoded samples.
-    notes, fact = span.chunks.get(b"LIST", b""), span.chunks.get(b"fact", b"")
-    if ours := _SIGNATURE.search(notes):
+    notes, fact = span.body(source, b"LIST"), span.body(source, b"fact")
+    if ours := SIGNATURE.search(notes):
         dialect, certain = ours[1].decode(), True
     elif tag == LIBSNDFILE_TAG:
         dialect, certain = "libsndfile", block_align == 64
@@ -91,7 +91,7 @@ def _read_au(span: Span, head: bytes) -> G726Storage | None:
         "au", AU_BITS[encoding], "lsb", "libsndfile", offset == 24, samplerate, span
     )
     notes = head[24:offset].rstrip(b"\0")
-    if ours := _SIGNATURE.match(notes):
+    if ours := SIGNATURE.match(notes):
         layout = replace(
             layout,
             dialect=ours[1].decode(),
@@ -112,7 +112,7 @@ def read_layout(
 ) -> G726Storage | None:
     """The layout of G.726 in a WAV or AU file whose audio is at `span`, or else None."""
     if span and kind is known_formats.WAV:
-        layout = _read_wave(span)
+        layout = _read_wave(source, span)
     elif span and kind is known_formats.AU:
         layout = _read_au(span, source.head(span.offset))
     else:
@@ -122,12 +122,6 @@ def read_layout(
         if span.size is None or not 0 <= spare < MOST_PADDING:
             layout = replace(layout, samples=None)
     return layout
-
-
-def tags_of(layout: G726Storage) -> dict[str, str]:
-    """Our own signature is no tag of the recording's."""
-    tags = layout.span.tags
-    return {tag: text for tag, text in tags.items() if not _SIGNATURE.match(text.encode())}
 
 
 def default_dialect(container: str, bits: int) -> str:

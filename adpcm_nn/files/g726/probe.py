@@ -79,6 +79,11 @@ class Ranking(NamedTuple):
     #: Whether the first has the right bits a sample, even if its bit order is in doubt.
     width_clear: bool
 
+    def facts(self) -> dict[str, Any]:
+        """Ready for JSON."""
+        rounded = (Reading(*it[:2], round(it[2], 2), round(it[3], 4)) for it in self.readings)
+        return {"clear": self.clear, "candidates": [each._asdict() for each in rounded]}
+
 
 def _eventful(data: bytes) -> bytes:
     """The start of the data, less any silence or idle pattern that it opens with."""

@@ -17,10 +17,6 @@ PREVIEW_BYTES = 1 << 19
 NOT_G726 = "this does not look like G.726"
 
 
-class NotG726(FormatError):
-    """No way of reading the data fits it."""
-
-
 class Unclear(FormatError):
     """Several ways of reading the data fit it. `ranking` has them."""
 
@@ -54,6 +50,13 @@ class Examination:
             self._rankings[key] = probe.rank_readings(self._payload(), bits, packing)
         return self._rankings[key]
 
+    def finds_g726(self) -> bool:
+        """Whether data that nothing names is G.726 at all. Any bytes are legal at 2 bits."""
+        self._framing = self._framing or framing.find_framing(self._preview)
+        ranking = self.ranking()
+        plausible = any(each.plausible for each in ranking.readings)
+        return ranking.clear or (plausible and ranking.readings[0].bits > 2)
+
     def _find_framing(self) -> None:
         raw = self._layout.container == "raw"
         self._framing = (framing.find_framing if raw else framing.hisilicon_framing)(self._preview)
@@ -77,7 +80,7 @@ class Examination:
             return best.bits, best.packing
         if all(each.ruled_out for each in ranking.readings):
             if not self._options.describe_g726:
-                raise NotG726(f"{NOT_G726}, though its {sayer} says that it is")
+                raise FormatError(f"{NOT_G726}, though its {sayer} says that it is")
             self._source.notes.append(f"{NOT_G726} of {bits} bits, but it was read as asked")
         return bits, packing
 
@@ -88,7 +91,7 @@ class Examination:
             best = best._replace(packing=packing)
         elif not ranking.clear:
             plausible = self._options.bits or any(each.plausible for each in ranking.readings)
-            raise Unclear(ranking) if plausible else NotG726(NOT_G726)
+            raise Unclear(ranking) if plausible else FormatError(NOT_G726)
         self._source.notes.append(f"no header; read as G.726 with {best}, which clearly fits best")
         return best.bits, best.packing
 

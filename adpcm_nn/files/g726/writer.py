@@ -1,29 +1,40 @@
 """Writes standard G.726: from samples, or from codes that are only repacked."""
 
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from dataclasses import dataclass
+from typing import BinaryIO
 
 import numpy as np
 
 from adpcm_nn import g726
+from adpcm_nn.errors import OptionError
 from adpcm_nn.files import known_formats, riff
 from adpcm_nn.files.audio import Audio, Codes, as_int16, for_telephone
 from adpcm_nn.files.destination import can_rewind
 from adpcm_nn.files.g726 import headers
 from adpcm_nn.files.g726.packing import Octets, pack
 from adpcm_nn.files.known_formats import TELEPHONE_RATE, Format
-from adpcm_nn.files.report import Tally, note_lost_tags, verify
+from adpcm_nn.files.report import Tally, note_lost, verify
 
 DEFAULT_BITS = 4
 
 
-class G726Output(NamedTuple):
+@dataclass(frozen=True)
+class G726Output:
     """What is asked for. None follows G.726 input, and otherwise takes the default."""
 
     kind: Format
     bits: int | None = None
     dialect: str | None = None
     verify: bool = False
+
+    def __post_init__(self) -> None:
+        if self.bits:
+            if self.kind.bits not in (None, self.bits):
+                raise OptionError(
+                    f".{self.kind.name} holds {self.kind.bits} bits a sample, not {self.bits}"
+                )
+            headers.pack_header(self.kind.name, self.bits, "standard", None)
 
     def keeps(self, audio: Audio) -> Codes | None:
         """The input's codes, if they can be written as they are."""
@@ -77,5 +88,5 @@ def write_g726(file: BinaryIO, audio: Audio, output: G726Output) -> Tally:
         tally.send(file, bytes(tally.size % 2 if container == "wav" else 0))
         file.seek(0)
         file.write(header(tally.length))
-    note_lost_tags(audio, riff.TAG_CHUNKS if container == "wav" else ())
+    note_lost(audio, filter(riff.tag_chunk, audio.tags) if container == "wav" else ())
     return tally

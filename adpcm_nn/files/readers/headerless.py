@@ -8,9 +8,9 @@ from adpcm_nn.errors import FormatError, OptionError
 from adpcm_nn.files.audio import LAWS, Audio
 from adpcm_nn.files.input_options import InputOptions
 from adpcm_nn.files.known_formats import Format
-from adpcm_nn.files.readers import sound
+from adpcm_nn.files.readers import sndfile
 from adpcm_nn.files.readers.framing import framing_given, hisilicon_framing, payload
-from adpcm_nn.files.source import Source
+from adpcm_nn.files.source import Source, spooled
 
 NO_RATE = (
     "it has no header, and its name gives no sample rate: add --input-rate if it is 16-bit PCM, "
@@ -37,7 +37,7 @@ def refuse_channels(options: InputOptions, what: str) -> None:
 def _gsm_frames(chunks: Iterable[bytes], source: Source) -> Iterator[bytes]:
     """libsndfile repeats the frame before a bad one, and does not say so."""
     count = bad = 0
-    for piece in sound.whole_frames(chunks, _GSM_FRAME, source.notes):
+    for piece in sndfile.whole_frames(chunks, _GSM_FRAME, source.notes):
         signatures = np.frombuffer(piece, np.uint8)[::_GSM_FRAME] >> 4
         count, bad = count + len(signatures), bad + int(np.sum(signatures != _GSM_SIGNATURE))
         yield piece
@@ -59,11 +59,11 @@ def open_headerless(source: Source, kind: Format, options: InputOptions) -> Audi
         width = stored.itemsize * channels
         blocks = (
             np.frombuffer(piece, stored).astype(held, copy=False).reshape(-1, channels)
-            for piece in sound.whole_frames(chunks, width, source.notes)
+            for piece in sndfile.whole_frames(chunks, width, source.notes)
         )
         length = None if framing or source.size is None else source.size // width
         return Audio(samplerate, channels, blocks, length, encoding=encoding, law=law)
     refuse_channels(options, f".{kind.name}")
     chunks = _gsm_frames(chunks, source) if encoding == "GSM610" else chunks
     layout = {"format": "RAW", "subtype": encoding, "samplerate": samplerate, "channels": 1}
-    return sound.audio_of(sound.spooled(chunks, **layout), source)
+    return sndfile.open_file(source, source.resources.enter_context(spooled(chunks)), **layout)

@@ -3,7 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from adpcm_nn.errors import FormatError
@@ -18,7 +18,7 @@ _PLACEHOLDERS = (
     range(0xFFFE0000, 1 << 32),
     range(1 << 62, 1 << 64),
 )
-_MOST_CHUNKS, _LONGEST_KEPT_CHUNK = 10_000, 1 << 20
+_MOST_CHUNKS = 10_000
 
 
 class Chunking(NamedTuple):
@@ -39,6 +39,7 @@ class Chunking(NamedTuple):
 _CHUNKINGS = {
     b"RIFF": Chunking(12, "<4sI", 0, 2),
     b"RF64": Chunking(12, "<4sI", 0, 2),
+    b"BW64": Chunking(12, "<4sI", 0, 2),
     b"RIFX": Chunking(12, ">4sI", 0, 2),
     b"FORM": Chunking(12, ">4sI", 0, 2),
     b"riff": Chunking(40, "<4s12xQ", 24, 8),
@@ -46,7 +47,7 @@ _CHUNKINGS = {
 }
 
 
-class Chunk(NamedTuple):
+class ChunkPlace(NamedTuple):
     name: bytes
     offset: int
     size: int
@@ -62,20 +63,25 @@ class Span:
     chunking: Chunking | None = None
     #: Where the header says that the whole file ends.
     file_end: int = 0
-    #: The bodies of the small chunks that describe the audio.
-    chunks: dict[bytes, bytes] = field(default_factory=dict)
+    #: The chunks around the audio.
+    places: tuple[ChunkPlace, ...] = ()
+    #: Whether a library that believed the header would go wrong.
+    mended: bool = False
 
     @property
     def byte_order(self) -> str:
         return self.size_field[1][0] if self.size_field else "<"
 
-    @property
-    def tags(self) -> dict[str, str]:
-        return riff.read_tags(self.chunks.get(b"LIST", b""), self.byte_order)
+    def body(self, source: Source, name: bytes) -> bytes:
+        """The bodies of the small chunks of that name."""
+        places = [each for each in self.places if each.name == name and each.size < 1 << 16]
+        return b"".join(source.read_at(each.offset, each.size) for each in places[:16])
 
     def header_for(self, source: Source, size: int) -> bytes:
         """The file's header as it would be before `size` bytes of audio."""
         header = bytearray(source.head(self.offset))
+        if header.startswith(b"BW64"):  # It differs only in name from what libsndfile knows.
+            header[:4] = b"RF64" if b"ds64" in header[:16] else b"RIFF"
         if self.size_field:
             place, kind, bias = self.size_field
             largest = (1 << 8 * struct.calcsize(kind)) - 1
@@ -83,34 +89,25 @@ class Span:
         return bytes(header)
 
 
-def walk(source: Source, chunking: Chunking, position: int) -> Iterator[Chunk]:
+def walk(source: Source, chunking: Chunking, position: int) -> Iterator[ChunkPlace]:
     """The chunks from `position` on. Their sizes are not checked."""
     for _ in range(_MOST_CHUNKS):
         header = source.read_at(position, chunking.header_bytes)
         if len(header) < chunking.header_bytes:
             return
         name, size = struct.unpack(chunking.header, header)
-        chunk = Chunk(name, position + len(header), max(size - chunking.bias, 0))
+        chunk = ChunkPlace(name, position + len(header), max(size - chunking.bias, 0))
         yield chunk
         position = chunk.offset + chunk.size + -chunk.size % chunking.alignment
 
 
-def keep_chunk(source: Source, chunk: Chunk, kept: dict[bytes, bytes]) -> None:
-    if chunk.name in (b"fmt ", b"fact", b"ds64", b"LIST"):
-        body = source.read_at(chunk.offset, min(chunk.size, _LONGEST_KEPT_CHUNK))
-        if chunk.name != b"LIST":
-            kept.setdefault(chunk.name, body)
-        elif body.startswith(b"INFO") and len(kept.get(b"LIST", b"")) < _LONGEST_KEPT_CHUNK:
-            kept[b"LIST"] = kept.get(b"LIST", b"") + body[4:] + bytes(len(body) % 2)
-
-
 def _chunked_span(source: Source, chunking: Chunking) -> Span | None:
-    magic, order, kept = source.head(4), chunking.header[0], dict[bytes, bytes]()
+    magic, order, places = source.head(4), chunking.header[0], list[ChunkPlace]()
     kind, ds64 = order + chunking.header[-1], None
     for chunk in walk(source, chunking, chunking.first):
         if chunk.name in (b"data", b"SSND", b"BODY"):
             break
-        keep_chunk(source, chunk, kept)
+        places.append(chunk)
         ds64 = chunk if chunk.name == b"ds64" and chunk.size >= 16 else ds64
     else:
         return None
@@ -122,10 +119,11 @@ def _chunked_span(source: Source, chunking: Chunking) -> Span | None:
         (chunk.offset - struct.calcsize(kind), kind, chunking.bias + lead),
     )
     file_end = 8 + struct.unpack(order + "I", source.read_at(4, 4))[0] if kind[1] == "I" else 0
-    if ds64 and magic == b"RF64":
-        whole, size = struct.unpack_from("<QQ", kept[b"ds64"].ljust(16, b"\0"))
+    if ds64 and magic in (b"RF64", b"BW64"):
+        whole, size = struct.unpack("<QQ", source.read_at(ds64.offset, 16))
         size_field, file_end = (ds64.offset + 8, "<Q", 0), 8 + whole
-    return Span(chunk.offset + lead, max(size - lead, 0), size_field, chunking, file_end, kept)
+    offset, size = chunk.offset + lead, max(size - lead, 0)
+    return Span(offset, size, size_field, chunking, file_end, tuple(places), magic == b"BW64")
 
 
 def _au_span(source: Source) -> Span:
@@ -145,7 +143,7 @@ def _sphere_span(source: Source) -> Span | None:
     found = [re.search(name + rb" (\d{1,15})", head) for name in names]
     length = re.match(rb"NIST_1A\n *(\d{1,6})\n", head)
     numbers = [int(match[1]) for match in found if match]
-    if not length or len(numbers) < 3:
+    if not length or len(numbers) < 3 or b"embedded" in head:  # That means compressed.
         return None
     return Span(int(length[1]), numbers[0] * numbers[1] * numbers[2])
 
@@ -159,6 +157,8 @@ def stated_span(source: Source) -> Span | None:
         span = _au_span(source)
     else:
         span = _sphere_span(source) if magic == b"NIST" else None
+    if span is None and magic in _CHUNKINGS and source.read_at(8, 4) == b"WAVE":
+        raise FormatError("the WAV header is cut short or damaged")
     if span is None or span.size is None or span.offset >= LONGEST_HEADER + (source.size or 0):
         return None
     fits = span.offset + span.size <= (source.size or 0)

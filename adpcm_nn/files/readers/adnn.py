@@ -1,30 +1,36 @@
 """A `.adnn` stream as audio."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from adpcm_nn.codecs.container.header import Header
-from adpcm_nn.files.audio import LAWS, Audio, Block, excerpt_length
-from adpcm_nn.files.readers.joined import joined_note
+from adpcm_nn.codecs.container.tags import WAV_TAG, read_wrapper
+from adpcm_nn.files import riff
+from adpcm_nn.files.audio import LAWS, Audio, Block, excerpt_length, without_chunks
 from adpcm_nn.files.source import Source
 from adpcm_nn.option_checks import ModelPath, seconds_as_samples
 from adpcm_nn.streams.decoder import Decoder
 from adpcm_nn.streams.scanner import Scanner
 
-NO_OPTIONS = "a .adnn stream says how to decode it; --bits and the like are for G.726"
-
 
 @dataclass(frozen=True)
 class Decoding:
-    """How to decode. `start` and `duration` are in seconds."""
+    """Which part of a recording to read, in seconds, and how to decode it if it is `.adnn`."""
 
     start: float = 0.0
     duration: float | None = None
     model: ModelPath | None = None
     enhance: bool = True
     threads: int | None = None
+
+    def __post_init__(self) -> None:
+        self.span(samplerate=1)
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.start and self.duration is None
 
     def span(self, samplerate: int) -> tuple[int, int | None]:
         start = seconds_as_samples("start", self.start, samplerate)
@@ -45,11 +51,15 @@ class Scan(NamedTuple):
     frames: int
     faults: list[str]
 
+    @property
+    def tags(self) -> dict[str, str]:
+        return {tag: text for tag, text in self.headers[0].tags.items() if tag != WAV_TAG}
 
-def scan(source: Source) -> Scan:
-    """Check a whole file's frames without decoding them."""
-    scanner, headers = Scanner(), list[Header]()
-    for chunk in itertools.chain(source.chunks(), [None]):
+
+def scan(chunks: Iterable[bytes], *, skim: bool = False) -> Scan:
+    """Check a whole file's frames without decoding them. To `skim` is to check only a few."""
+    scanner, headers = Scanner(skip_s=float("inf") if skim else 0), list[Header]()
+    for chunk in itertools.chain(chunks, [None]):
         events = scanner.events(chunk or b"", final=chunk is None)
         headers += (event for event in events if isinstance(event, Header))
     faults, missing = scanner.faults, scanner.missing_frames
@@ -60,7 +70,7 @@ def scan(source: Source) -> Scan:
     return Scan(headers, scanner.length, scanner.bytes_read, scanner.frames, faults)
 
 
-def _first_header(source: Source) -> Header:
+def first_header(source: Source) -> Header:
     """Without using up a pipe, or waiting for much more of it than the header."""
     scanner, count = Scanner(), 32
     while not scanner.header:
@@ -76,7 +86,33 @@ def facts_of(header: Header) -> list[str]:
     return [f"format {header.version}", kept]
 
 
-def open_stream(source: Source, decoding: Decoding = WHOLE) -> Audio:
+def wrapper_of(header: Header) -> riff.Wrapper | None:
+    return riff.Wrapper(*read_wrapper(header.tags[WAV_TAG])) if WAV_TAG in header.tags else None
+
+
+def details_of(found: Scan) -> dict[str, Any]:
+    """What `info` says of a stream, beyond what every recording has."""
+    header, wrapper = found.headers[0], wrapper_of(found.headers[0])
+    key_interval_s = header.frames_per_key * header.frame_samples / header.coded_rate
+    chunks = riff.worth_keeping(wrapper.chunks(), header.channels) if wrapper else []
+    return {
+        "version": header.version,
+        "band_hz": header.band_hz,
+        "lossless": header.lossless,
+        "enhance": header.enhance,
+        "predictor": header.predictor,
+        "model": header.weights_hash.hex() or None,
+        "quantizer": header.quantizer,
+        "rate": "lossless" if header.lossless else "fixed" if header.bits else "variable",
+        "bits": header.bits,
+        "key_interval_s": round(key_interval_s, 6) or None,
+        "frames": found.frames,
+        "streams": len(found.headers),
+        "wav_chunks": riff.chunk_names(chunks) or None,
+    }
+
+
+def open_adnn(source: Source, decoding: Decoding = WHOLE) -> Audio:
     """Damage is concealed, and is among the faults once the audio has been read."""
 
     def blocks() -> Iterator[Block]:
@@ -87,13 +123,14 @@ def open_stream(source: Source, decoding: Decoding = WHOLE) -> Audio:
         yield from decoder.blocks(b"", final=True)
         source.faults += (f"{each}{', concealed' * (each.end_s > 0)}" for each in decoder.damage)
 
-    found = scan(source) if source.size is not None else None
-    header, *others = found.headers if found else [_first_header(source)]
+    found = scan(source.chunks(), skim=True) if source.size is not None else None
+    header, *others = found.headers if found else [first_header(source)]
     if others:
-        source.notes.append(joined_note(1 + len(others)))
+        count = 1 + len(others)
+        source.notes.append(f"it is {count} streams joined, which are read one after another")
     # Lossless audio comes back as what it was, unless more of another kind follows, or may.
     made_from = header.lossless if all(h.lossless == header.lossless for h in others) else None
-    law = made_from if made_from in LAWS.values() else None
+    law, wrapper = made_from if made_from in LAWS.values() else None, wrapper_of(header)
     decoder = Decoder(
         start=decoding.start,
         duration=decoding.duration,
@@ -105,15 +142,20 @@ def open_stream(source: Source, decoding: Decoding = WHOLE) -> Audio:
     )
     decoded = blocks()
     first = list(itertools.islice(decoded, 1))  # An unknown model is met before any output is made.
-    return Audio(
+    audio = Audio(
         header.samplerate,
         header.channels,
         itertools.chain(first, decoded),
         excerpt_length(found.length if found else None, *decoding.span(header.samplerate)),
         source.notes,
+        source.lost,
         source.faults,
-        encoding="PCM_U8" if made_from == "8bit" and found else "PCM_16",
+        encoding="PCM_U8" if made_from == "8bit" and (found or wrapper) else "PCM_16",
+        restored=bool(made_from),
         law=law,
-        tags=dict(header.tags),
+        tags={tag: text for tag, text in header.tags.items() if tag != WAV_TAG},
+        chunks=riff.worth_keeping(wrapper.chunks(), header.channels) if wrapper else [],
+        wrapper=wrapper if made_from and not others else None,
         facts=facts_of(header),
     )
+    return audio if decoding.is_whole else without_chunks(audio)

@@ -1,0 +1,130 @@
+"""`read`, `write` and `info`, for a path or an open binary file, as soundfile has them."""
+
+import contextlib
+import itertools
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from adpcm_nn.codecs.container.header import resembles_magic
+from adpcm_nn.errors import CodecError, DamageError, OptionError
+from adpcm_nn.files import known_formats
+from adpcm_nn.files.audio import as_int16, to_float
+from adpcm_nn.files.destination import destination
+from adpcm_nn.files.pcm_reader import format_of, open_audio
+from adpcm_nn.files.readers.adnn import Decoding, scan
+from adpcm_nn.files.source import Source
+from adpcm_nn.option_checks import ModelPath
+from adpcm_nn.predictors.base import Predictor
+from adpcm_nn.streams.decoder import PIECE_BYTES, Decoder, Samples, sample_type
+from adpcm_nn.streams.encoder import encode
+from adpcm_nn.streams.options import StreamOptions
+
+File = str | os.PathLike[str] | IO[bytes]
+
+
+class Info(NamedTuple):
+    samplerate: int
+    channels: int
+    #: The samples of each channel.
+    frames: int
+    #: In seconds.
+    duration: float
+    tags: dict[str, str]
+
+
+def _checked(file: Any, method: str) -> Any:
+    if not (isinstance(file, str | os.PathLike) or hasattr(file, method)):
+        raise CodecError(f"expected a path or an open binary file, not {type(file).__name__}")
+    return file
+
+
+@contextlib.contextmanager
+def _opened(file: File) -> Iterator[Iterator[bytes] | Source]:
+    """The bytes of a `.adnn` stream, or the source of any other recording."""
+    with contextlib.ExitStack() as stack:
+        path = Path(file) if isinstance(_checked(file, "read"), str | os.PathLike) else None  # type: ignore[arg-type]
+        stream: Any = stack.enter_context(open(path, "rb")) if path else file
+        if not isinstance(head := stream.read(4), bytes):
+            raise CodecError("the file must be open in binary mode")
+        chunks = itertools.chain([head], iter(lambda: stream.read(PIECE_BYTES), b""))
+        if resembles_magic(head) or len(head) < 4:
+            yield chunks
+            return
+        if not (path and path.is_file()):
+            suffix = Path(str(getattr(stream, "name", ""))).suffix
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input" + suffix)
+            with open(path, "wb") as copy:
+                copy.writelines(chunks)
+        yield stack.enter_context(Source(path))
+
+
+def read(
+    file: File,
+    *,
+    start: float = 0.0,
+    duration: float | None = None,
+    conceal: bool = False,
+    model: ModelPath | Predictor | None = None,
+    enhance: bool = True,
+    dtype: DTypeLike = "int16",
+    threads: int | None = None,
+) -> tuple[Samples, int]:
+    """The samples of a `.adnn` file, (n,) or (n, channels), and their sample rate.
+
+    The options and the errors are those of `Decoder`. Any other recording is read too, since an
+    archive may hold originals. An open file is read from where it stands, and left open.
+    """
+    decoder = Decoder(
+        start=start, duration=duration, conceal=conceal, model=model, enhance=enhance, dtype=dtype,
+        threads=threads,
+    )  # fmt: skip
+    with _opened(file) as opened:
+        if not isinstance(opened, Source):
+            return decoder.decode_all(opened)
+        audio = open_audio(opened, format_of(opened), decoding=Decoding(start, duration))
+        if (wanted := sample_type(dtype)) == "uint8" and not audio.law:
+            raise OptionError("only G.711 is read as uint8 octets")
+        keeps_type = wanted == "uint8" or (wanted != "int16" and audio.depth)
+        pcm = (audio if keeps_type else as_int16(audio)).read()
+    if audio.faults and not conceal:
+        raise DamageError(audio.faults[0])
+    pcm = np.asarray(to_float(pcm) if wanted.startswith("float") else pcm, wanted)
+    return pcm[:, 0] if audio.channels == 1 else pcm, audio.samplerate
+
+
+def info(file: File) -> Info:
+    """What a `.adnn` file holds, without decoding it. Any other recording is read to its end."""
+    with _opened(file) as opened:
+        if isinstance(opened, Source):
+            audio = open_audio(opened, format_of(opened))
+            samplerate, channels, tags = audio.samplerate, audio.channels, audio.tags
+            frames = sum(map(len, audio.blocks)) if audio.length is None else audio.length
+        else:
+            found = scan(opened, skim=True)
+            samplerate, channels = found.headers[0].samplerate, found.headers[0].channels
+            frames, tags = found.length, found.tags
+    return Info(samplerate, channels, frames, frames / samplerate, tags)
+
+
+def write(
+    file: File,
+    pcm: ArrayLike,
+    samplerate: int,
+    *,
+    channels: int | None = None,
+    threads: int | None = None,
+    **options: Unpack[StreamOptions],
+) -> None:
+    """Write what `encode` gives. A file that exists is replaced, whole or not at all."""
+    path = Path(file) if isinstance(file, str | os.PathLike) else None
+    if path and known_formats.by_extension(path.suffix) not in (None, known_formats.ADNN):
+        raise OptionError(f"write makes .adnn files, and the name {path} says otherwise")
+    stream = _checked(file, "write")
+    with destination(path, force=True) if path else contextlib.nullcontext(stream) as output:
+        output.write(encode(pcm, samplerate, channels=channels, threads=threads, **options))
