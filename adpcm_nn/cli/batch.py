@@ -13,6 +13,7 @@ from adpcm_nn.files.conversion import Conversion, convert
 from adpcm_nn.files.destination import is_closed_pipe
 from adpcm_nn.files.jobs import Job, Plan
 from adpcm_nn.files.report import Progress, Report, Tally
+from adpcm_nn.kernels.compiler import seconds_compiling
 from adpcm_nn.streams.runs import thread_count
 
 
@@ -22,8 +23,13 @@ class _Outcome(NamedTuple):
     elapsed_s: float
 
 
+def _clock() -> float:
+    """It stands still while code is compiled, which says nothing of the codec's speed."""
+    return time.perf_counter() - seconds_compiling()
+
+
 def _attempt(job: Job, how: Conversion, progress: Progress) -> _Outcome:
-    began = time.perf_counter()
+    began = _clock()
     result: Report | Exception
     try:
         result = convert(job, how, progress)
@@ -31,7 +37,7 @@ def _attempt(job: Job, how: Conversion, progress: Progress) -> _Outcome:
         if is_closed_pipe(error):
             raise
         result = error.with_traceback(None)  # Its frames hold the audio.
-    return _Outcome(job, result, time.perf_counter() - began)
+    return _Outcome(job, result, max(_clock() - began, 1e-6))
 
 
 def _facts(tally: Tally, speed: float) -> str:

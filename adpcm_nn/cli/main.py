@@ -12,13 +12,24 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import adpcm_nn
-from adpcm_nn.cli import call, compare, decode, encode, gain, info, loopback, predictors, train
+from adpcm_nn.cli import (
+    call,
+    compare,
+    decode,
+    encode,
+    gain,
+    info,
+    loopback,
+    play,
+    predictors,
+    train,
+)
 from adpcm_nn.cli.messages import FAILED, WRONG_USAGE, MessageHandler, complain, say
 from adpcm_nn.cli.options import with_effort_spelled_out
 from adpcm_nn.files.destination import is_closed_pipe
 from adpcm_nn.files.source import STOP_SIGNALS
 
-VERBS = (encode, decode, info, loopback, call, compare, gain, predictors, train)
+VERBS = (encode, decode, info, play, loopback, call, compare, gain, predictors, train)
 INTERRUPTED = 128 + signal.SIGINT
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 

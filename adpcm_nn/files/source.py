@@ -143,15 +143,17 @@ class Source:
             self._head += more
         return self._head[offset:end]
 
-    def chunks(self, start: int = 0, size: int | None = None) -> Iterator[bytes]:
-        """`size` bytes from `start` on, or all of them. A pipe gives them only once."""
+    def chunks(
+        self, start: int = 0, size: int | None = None, most: int = CHUNK_BYTES
+    ) -> Iterator[bytes]:
+        """`size` bytes from `start` on, or all, `most` at a time. A pipe gives them only once."""
         end = sys.maxsize if size is None else start + size
         if self.size is None:
             self.head(min(start, LONGEST_HEADER))
             yield (held := self._head[start:end])
             start += len(held)
         while start < end:
-            count = min(end - start, CHUNK_BYTES)
+            count = min(end - start, most)
             if not (
                 chunk := self._take(count) if self.size is None else self.read_at(start, count)
             ):

@@ -11,7 +11,7 @@ from adpcm_nn.files import riff
 from adpcm_nn.files.audio import LAWS, Audio, Block, excerpt_length, without_chunks
 from adpcm_nn.files.source import Source
 from adpcm_nn.option_checks import ModelPath, seconds_as_samples
-from adpcm_nn.streams.decoder import Decoder
+from adpcm_nn.streams.decoder import PIECE_BYTES, Decoder
 from adpcm_nn.streams.scanner import Scanner
 
 
@@ -24,6 +24,8 @@ class Decoding:
     model: ModelPath | None = None
     enhance: bool = True
     threads: int | None = None
+    #: How much is decoded at a time.
+    piece_bytes: int = PIECE_BYTES
 
     def __post_init__(self) -> None:
         self.span(samplerate=1)
@@ -116,7 +118,7 @@ def open_adnn(source: Source, decoding: Decoding = WHOLE) -> Audio:
     """Damage is concealed, and is among the faults once the audio has been read."""
 
     def blocks() -> Iterator[Block]:
-        for chunk in source.chunks():
+        for chunk in source.chunks(most=decoding.piece_bytes):
             yield from decoder.blocks(chunk)
             if decoder.finished:
                 break
