@@ -22,9 +22,9 @@ import numpy as np
 import adpcm_nn
 import spandsp
 from adpcm_nn import g711, g726, rtp
+from adpcm_nn.evaluation.codec import timed
 from adpcm_nn.evaluation.opus import OpusLink, version
-from adpcm_nn.evaluation.peers import run_ffmpeg
-from adpcm_nn.evaluation.trial import timed
+from adpcm_nn.evaluation.rivals import run_ffmpeg
 from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.pcm import Pcm

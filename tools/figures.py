@@ -3,7 +3,7 @@
     python tools/figures.py NARROW_FOLDER WIDE_FOLDER [--music FOLDER] [--docs docs]
 
 The folders hold speech at 8 and at 16 kHz. The scores come from `adpcm_nn.compare`. It needs the
-optional measures, libopus 1.6, FFmpeg, flac and wavpack.
+optional measures, libopus 1.6, FFmpeg, flac and wavpack. `--only swapping` needs just PESQ.
 """
 
 import subprocess
@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import soundfile
+from matplotlib.figure import Figure
 from numpy.random import default_rng
 
 import adpcm_nn
@@ -29,6 +30,7 @@ from doc_tables import Docs, measuring_parser
 QUALITY = ("kbps", "snr_db", "segsnr_db", "pesq")
 PERCEPTUAL = ("pesq", "visqol", "distill_mos")
 QUALITY_HEADINGS = [tables.COLUMNS[measure][0] for measure in QUALITY]
+SWAPPING_KBPS = 16
 SAMPLES = Path(__file__).parent.parent / "samples"
 #: For each sample rate: a clip to listen to, and its codecs.
 LISTENING = {
@@ -67,6 +69,16 @@ def rivals(folders: dict[int, Path], docs: Docs) -> None:
     docs.table("headline", ["Speech", "kbit/s", "**adpcm-nn**", "The rival", "Which is"], headlines)
 
 
+def rate_quality(results: list[Row]) -> Figure:
+    measures = plots.panels(results)
+    figure = Figure(figsize=(2.6 + 4.2 * len(measures), 4.2), dpi=130, layout="constrained")
+    row = figure.subplots(1, len(measures), squeeze=False)[0]
+    for measure, axes in zip(measures, row, strict=True):
+        plots.draw(axes, results, measure)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    return figure
+
+
 def overview(folder: Path, docs: Docs) -> None:
     codecs = [
         *("g726", "g711", "ima-adpcm", "gru@2bit", "gru@3bit", "gru@4bit", "prnn"),
@@ -77,7 +89,19 @@ def overview(folder: Path, docs: Docs) -> None:
     rows = [[f"`{row['codec']}`", *(tables.cell(row, n, "± ") for n in QUALITY)] for row in results]
     docs.table("quality", ["Codec", *QUALITY_HEADINGS], rows)
     shown = [row for row in results if row["codec"].startswith(("g726", "gru", "prnn", "opus"))]
-    docs.path("figures/rate-quality.png").write_bytes(plots.rate_quality(shown))
+    docs.figure("rate-quality.png", rate_quality(shown))
+
+
+def swapping(folder: Path, docs: Docs) -> None:
+    """What swapping only the predictor gives: every other option is at its default."""
+    names = [f"{name}@{SWAPPING_KBPS}kbps" for name in ("pole-zero", "rls", "elman", "prnn", "gru")]
+    measured = partial(adpcm_nn.compare, folder, codecs=["g726@4bit", *names], measures="pesq")
+    rows = []
+    for files, packets in zip(measured().results, measured(loss=0).results, strict=True):
+        name = f"`{files['codec'].partition('@')[0]}`" if files["ours"] else files["title"]
+        rows.append([name, *cells(files, ("kbps", "pesq")), *cells(packets, ("kbps", "pesq"))])
+    headings = ["Predictor", "Files: kbit/s", "PESQ", "20 ms packets: kbit/s", "PESQ"]
+    docs.table("swapping", headings, rows)
 
 
 def listening(docs: Docs) -> None:
@@ -235,7 +259,7 @@ def main() -> None:
     narrow, wide = arguments.narrow, arguments.wide
     jobs: dict[str, Callable[[Docs], None]] = {
         **{job.__name__: partial(job, {8000: narrow, 16000: wide}) for job in (rivals, lossless)},
-        **{job.__name__: partial(job, narrow) for job in (overview, parts, calls)},
+        **{job.__name__: partial(job, narrow) for job in (overview, swapping, parts, calls)},
         "memos": partial(memos, wide),
         "listening": listening,
         "generality": partial(generality, wide, arguments.music),

@@ -14,7 +14,7 @@ from adpcm_nn.files.destination import check_destination, destination, is_stream
 from adpcm_nn.files.folders import find_recordings
 
 if TYPE_CHECKING:
-    from adpcm_nn.evaluation.results import Comparison
+    from adpcm_nn.evaluation.comparison import Comparison
 
 NETWORK = ("loss", "burst", "packet_ms", "expected_loss", "redundancy", "wait", "dtx")
 
@@ -38,9 +38,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME[@RATE]",
-        help="a predictor or a peer, as in prnn, gru@16kbps, g726@4bit or opus; "
-        "may be repeated (default: all)",
+        help="a predictor or a rival, as in prnn, gru@16kbps, g726@4bit or opus; "
+        "or all; may be repeated (default: gru, prnn, any plug-ins, opus and g726)",
     )
+    add("--anchor", metavar="NAME[@RATE]", help="give BD-rates against this (default: opus)")
     add(
         "--decoded",
         action="append",
@@ -54,11 +55,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("--bitrate", "KBPS,...", "variable rates for them"),
     ):
         add(flag, type=options.numbers, default=[], metavar=metavar, help=about)
-    add("--samplerate", type=int, default=8000, metavar="HZ", help="compare at (default: 8000)")
+    about = "compare at 8000, 16000, 24000 or 48000 (default: what most of the files need)"
+    add("--samplerate", type=int, metavar="HZ", help=about)
     add(
         "--measures",
         metavar="NAME,...",
-        help="all, or any of pesq, stoi, visqol, distill-mos, plcmos (default: pesq,stoi)",
+        help="all, or any of pesq, stoi, visqol, distill-mos, plcmos "
+        "(default: pesq,stoi, and above 16 kHz visqol)",
     )
     options.add_tuning(parser, several_models=True)
     options.add_threads(parser)
@@ -83,11 +86,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _print_tables(comparison: "Comparison", per_file: bool) -> None:
-    from adpcm_nn.evaluation import conditions, tables
+    from adpcm_nn.evaluation import tables
 
-    print(*map(printable, conditions.sentences(comparison.conditions)), sep="\n", end="\n\n")
+    for sentence in tables.conditions(comparison):
+        print(textwrap.fill(printable(sentence), 100, break_on_hyphens=False))
+    print()
     shown = [tables.measures_table(comparison.files, ("file", "codec"))] if per_file else []
-    shown += [tables.measures_table(comparison.results), tables.matches_table(comparison)]
+    shown += [tables.measures_table(comparison.results), tables.bd_table(comparison)]
     for headings, rows in shown:
         if rows:
             print_table(headings, rows)
@@ -96,7 +101,6 @@ def _print_tables(comparison: "Comparison", per_file: bool) -> None:
 
 def run(arguments: Namespace) -> int:
     from adpcm_nn.evaluation import tables
-    from adpcm_nn.evaluation.codec_names import every_codec
 
     outputs = [name for name in (arguments.csv, arguments.html) if name]
     if outputs.count("-") + arguments.json > 1:
@@ -110,7 +114,8 @@ def run(arguments: Namespace) -> int:
     with progress_bar("comparing") as progress:
         comparison = adpcm_nn.compare(
             arguments.paths,
-            codecs=[*(arguments.codec or every_codec()), *arguments.decoded],
+            codecs=[*(arguments.codec or ["usual"]), *arguments.decoded],
+            anchor=arguments.anchor,
             bit_counts=arguments.bits,
             bitrates=arguments.bitrate,
             samplerate=arguments.samplerate,
@@ -118,7 +123,7 @@ def run(arguments: Namespace) -> int:
             clips=bool(arguments.html),
             export=arguments.export,
             force=arguments.force,
-            processes=arguments.threads,
+            threads=arguments.threads,
             input_options=reading,
             progress=progress,
             **options.given(arguments, (*options.TUNING, *NETWORK)),
@@ -147,6 +152,6 @@ def run(arguments: Namespace) -> int:
     for row in comparison.remarks:
         say("{file}: {remark}".format(**row))
     for note in notes:
-        for line in textwrap.wrap(note, 100):
+        for line in textwrap.wrap(note, 100, break_on_hyphens=False):
             say(line)
     return 0

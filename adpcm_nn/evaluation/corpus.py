@@ -1,14 +1,16 @@
 """The recordings that `compare` and `gain` measure, and a record of all that was left out."""
 
+import contextlib
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
+from statistics import median_low
 from typing import Any, NamedTuple
 
 from adpcm_nn.errors import CodecError, OptionError, reason_for
-from adpcm_nn.evaluation.measures import MOST_SAMPLES
 from adpcm_nn.files.folders import find_recordings
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.pcm_reader import read_recording
@@ -16,6 +18,8 @@ from adpcm_nn.pcm import Pcm
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
+#: Of each file, no more than this is measured: five minutes at 8 kHz.
+MOST_SAMPLES = 2_400_000
 #: A recording that spans no more steps than this holds only dither.
 SILENT_RANGE = 8
 
@@ -65,6 +69,20 @@ class Corpus:
 
     def skip(self, path: Path, reason: str) -> None:
         self.skipped.append(self._row(path, reason=reason))
+
+    @cached_property
+    def samplerates(self) -> dict[Path, int]:
+        """Each recording's own. A pipe can be read only once, so it has none here."""
+        found = {}
+        for path in filter(Path.is_file, self.paths):
+            with contextlib.suppress(CodecError, OSError):  # `read` will say why.
+                found[path] = read_recording(path, None, 1, self._options[path]).samplerate
+        return found
+
+    def usual_samplerate(self, among: Sequence[int]) -> int:
+        """The lowest `among` some that holds the whole band of half the recordings or more."""
+        median = median_low(self.samplerates.values() or [0])
+        return min((rate for rate in among if rate >= median), default=max(among))
 
     def read(
         self,

@@ -34,7 +34,7 @@ class ExcerptPlan:
     """Chooses how much of each recording a page holds."""
 
     def __init__(self, paths: Sequence[Path], codecs: int, samplerate: int) -> None:
-        each_second = len(paths) * (codecs + 1) * samplerate
+        each_second = max(len(paths), 1) * (codecs + 1) * samplerate
         self._seconds = min(max(USUAL_SAMPLES / each_second, SHORTEST_EXCERPT_S), LONGEST_EXCERPT_S)
         self._heard = set(paths[:: math.ceil(self._seconds * each_second / MOST_SAMPLES)])
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 import numpy as np
+import soxr
 
 from adpcm_nn.errors import OptionError
 from adpcm_nn.evaluation import raters
@@ -17,12 +18,15 @@ from adpcm_nn.evaluation.excerpts import (
     loudest,
     speech_pieces,
 )
+from adpcm_nn.pcm import FULL_SCALE, Pcm, rounded
 
 LOWEST_FRAME_SNR_DB, HIGHEST_FRAME_SNR_DB = -10, 60
 ALIGNED_SAMPLES = 1 << 16
 LEAST_CORRELATION = 0.2
-#: Of each file, no more than this is measured: five minutes at 8 kHz.
-MOST_SAMPLES = 2_400_000
+#: The top band lies between these frequencies, and its levels are taken in bands this wide.
+TOP_HZ, TOP_BAND_HZ = (8000, 20000), 2000
+#: A level there counts down to this far below the mean power of the whole band.
+TOP_FLOOR_DB = 50
 
 
 def snr_db(original: Signal, decoded: Signal) -> float:
@@ -37,6 +41,19 @@ def segsnr_db(original: Signal, decoded: Signal, samplerate: int) -> float:
     frame_snrs = 10 * np.log10(np.maximum(signal, 1e-9) / np.maximum(noise, 1e-9))
     active_snrs = frame_snrs[active_frames(original, samplerate)]
     return float(active_snrs.clip(LOWEST_FRAME_SNR_DB, HIGHEST_FRAME_SNR_DB).mean())
+
+
+def top_error_db(original: Signal, decoded: Signal, samplerate: int) -> float | None:
+    """The mean error of the levels above 8 kHz, by active frame and band. None if it has no top."""
+    if (top_hz := min(TOP_HZ[1], samplerate // 2)) < TOP_HZ[0] + TOP_BAND_HZ:
+        return None
+    active = active_frames(original, samplerate)
+    frames = np.stack([frames_of(each, samplerate)[active] for each in (original, decoded)])
+    powers = np.abs(np.fft.rfft(frames * np.hanning(frames.shape[-1]))) ** 2
+    edges = np.arange(TOP_HZ[0], top_hz + 1, TOP_BAND_HZ) * frames.shape[-1] // samplerate
+    floor = powers[0].sum(axis=-1).mean() * 10 ** (-TOP_FLOOR_DB / 10)
+    levels = 10 * np.log10(np.add.reduceat(powers, edges, axis=-1)[..., :-1] + floor)
+    return float(np.abs(levels[0] - levels[1]).mean())
 
 
 @dataclass(frozen=True)
@@ -86,11 +103,24 @@ PERCEPTUAL = {
     "distill_mos": distill_mos,
     "plcmos": plcmos,
 }
-#: The others take ten times as long, so they wait to be asked for.
-USUAL = ("pesq", "stoi")
 
 
-def chosen_measures(names: str | Sequence[str] | None) -> tuple[list[str], list[str]]:
+def scores(
+    original: Signal, decoded: Signal, samplerate: int, perceptual: Sequence[str]
+) -> dict[str, float | None]:
+    """Every measure by name, with None for the perceptual ones that are not asked for."""
+    return {
+        "snr_db": snr_db(original, decoded),
+        "segsnr_db": segsnr_db(original, decoded, samplerate),
+        "top_error_db": top_error_db(original, decoded, samplerate),
+        **dict.fromkeys(PERCEPTUAL),
+        **{name: PERCEPTUAL[name](original, decoded, samplerate) for name in perceptual},
+    }
+
+
+def chosen_measures(
+    names: str | Sequence[str] | None, samplerate: int
+) -> tuple[list[str], list[str]]:
     """The perceptual measures to take, and how to install each usual one that is missing.
 
     `names` may be "all", for every one that is installed. One that is named must be.
@@ -102,7 +132,9 @@ def chosen_measures(names: str | Sequence[str] | None) -> tuple[list[str], list[
             raise OptionError(f"unknown measure {name!r}: use all, or {', '.join(PERCEPTUAL)}")
         if name != "all" and not PERCEPTUAL[name].installed():
             raise OptionError(f"{PERCEPTUAL[name].title} is missing: {PERCEPTUAL[name].install}")
-    wanted = USUAL if names is None else PERCEPTUAL if "all" in asked else asked
+    # The others take ten times as long, so they wait to be asked for, unless there is a top band.
+    usual = ["pesq", "stoi"] + ["visqol"] * (samplerate > raters.WIDEBAND)
+    wanted = usual if names is None else PERCEPTUAL if "all" in asked else asked
     measures = {name: measure for name, measure in PERCEPTUAL.items() if name in wanted}
     missing = [each for each in measures.values() if not each.installed()]
     return (
@@ -131,3 +163,9 @@ def aligned(
     start = _delay(original, padded, longest_advance + longest_delay) if longest_delay else None
     moved = (decoded if start is None else padded[start:])[: len(original)]
     return np.pad(moved, (0, len(original) - len(moved)))
+
+
+def resampled(pcm: Pcm, source_hz: int, target_hz: int) -> Pcm:
+    if source_hz == target_hz:
+        return pcm
+    return rounded(soxr.resample(pcm / np.float32(FULL_SCALE), source_hz, target_hz, "VHQ"))

@@ -2,6 +2,7 @@
 
 import ctypes
 import ctypes.util
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -16,7 +17,8 @@ from adpcm_nn.pcm import Pcm
 VOIP, RESTRICTED_LOW_DELAY = 2048, 2051
 SET_BITRATE, SET_COMPLEXITY, GET_LOOKAHEAD = 4002, 4010, 4027
 SET_INBAND_FEC, SET_PACKET_LOSS_PERC, SET_DTX = 4012, 4014, 4016
-LONGEST_PACKET = 1276
+#: Three of the largest frames, as one of 60 ms may hold.
+LONGEST_PACKET = 3 * 1276
 #: With DTX, a packet no longer than this need not be sent.
 LONGEST_SILENT_PACKET = 2
 FRAMES_MS = (2.5, 5, 10, 20, 40, 60)
@@ -30,6 +32,12 @@ DECODER_COMPLEXITY = 7
 HOMEBREW = Path("/opt/homebrew/lib/libopus.dylib")
 # How near `request_for` tries to come, and in how many encodings.
 RATE_TOLERANCE, MOST_ATTEMPTS = 0.005, 6
+HOW_TO_UPGRADE = (
+    "That libopus is older than 1.6, whose neural decoder sounds better and hides losses better. "
+    "For a fair rival, get 1.6 from your system's newest packages, or build it from "
+    "opus-codec.org with ./configure --enable-osce --enable-deep-plc, and name the folder of its "
+    "library in LD_LIBRARY_PATH (on macOS, DYLD_LIBRARY_PATH)."
+)
 
 
 @cache
@@ -48,6 +56,11 @@ def version() -> str | None:
     """As in "libopus 1.6.1", or None if there is no libopus."""
     opus = library()
     return opus.opus_get_version_string().decode() if opus else None
+
+
+def is_old(version: str | None) -> bool:
+    numbers = re.search(r"(\d+)\.(\d+)", version or "")
+    return numbers is not None and (int(numbers[1]), int(numbers[2])) < (1, 6)
 
 
 def _checked(result: int) -> int:

@@ -9,8 +9,8 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from adpcm_nn.evaluation.contenders import PRODUCT
-from adpcm_nn.evaluation.summary import REFERENCE, Row
+from adpcm_nn.evaluation.codec import PRODUCT
+from adpcm_nn.evaluation.summary import Row
 
 PANELS = {
     "pesq": "PESQ: how it sounds",
@@ -51,7 +51,8 @@ def panels(results: Sequence[Row]) -> list[str]:
     return [measure for measure in PANELS if any(row[measure] is not None for row in rows)]
 
 
-def _draw(axes: Any, results: Sequence[Row], measure: str) -> None:
+def draw(axes: Any, results: Sequence[Row], measure: str) -> None:
+    """Quality against bitrate, with G.726 where it really spends 32 kbit/s as the line to beat."""
     palette = colours(results)
     for number, (title, colour) in enumerate(palette.items()):
         rows = [row for row in results if row["title"] == title and row["kbps"]]
@@ -69,11 +70,14 @@ def _draw(axes: Any, results: Sequence[Row], measure: str) -> None:
             gid=f"{measure}-curve-{number}",
             **weight,
         )
-    reference = next((row[measure] for row in results if row["codec"] == REFERENCE), None)
+    g726 = (row for row in results if row.get("rival") == "g726")
+    reference = next((row[measure] for row in g726 if round(row["kbps"] / 8) == 4), None)
     if reference is not None:
         axes.axhline(reference, color="black", lw=0.8, ls=":")
         across = axes.get_yaxis_transform()
-        axes.annotate("G.726 at 32", (1, reference), (0, -11), across, "offset points", ha="right")
+        axes.annotate(
+            "G.726, spending 32", (1, reference), (0, -11), across, "offset points", ha="right"
+        )
     axes.set(xlabel="kbit/s (up and to the left is better)", xscale="log")
     axes.set_title(PANELS[measure], size="medium", weight="bold", loc="left")
     bitrates = [row["kbps"] for row in results if row["kbps"]]
@@ -85,23 +89,11 @@ def _draw(axes: Any, results: Sequence[Row], measure: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def rate_quality(results: Sequence[Row]) -> bytes:
-    """A PNG of quality against bitrate, with G.726 at 32 kbit/s as the line to beat."""
-    measures = panels(results)
-    figure = Figure(figsize=(2.6 + 4.2 * len(measures), 4.2), dpi=130, layout="constrained")
-    row = figure.subplots(1, len(measures), squeeze=False)[0]
-    for measure, axes in zip(measures, row, strict=True):
-        _draw(axes, results, measure)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
-    figure.savefig(image := io.BytesIO(), format="png")
-    return image.getvalue()
-
-
 def panel_svg(results: Sequence[Row], measure: str) -> str:
     """One measure against bitrate, as an element for a page that has the legend."""
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": measure, "font.size": 10}):
         figure = Figure(figsize=PANEL_INCHES, layout="constrained")
-        _draw(figure.subplots(), results, measure)
+        draw(figure.subplots(), results, measure)
         nothing = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(image := io.StringIO(), format="svg", metadata=nothing)
     return "<svg" + image.getvalue().partition("<svg")[2]

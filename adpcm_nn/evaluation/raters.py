@@ -17,7 +17,7 @@ import soxr
 
 from adpcm_nn.evaluation.excerpts import Signal
 
-WIDEBAND = 16000
+WIDEBAND, FULL_BAND = 16000, 48000
 LOWEST_SCORE = 1.0
 
 # An executor may run measurements in threads, and these packages keep global state.
@@ -54,21 +54,23 @@ def stoi(original: Signal, decoded: Signal, samplerate: int) -> float | None:
 
 
 @cache
-def _visqol_model() -> Any:
+def _visqol_model(rate: int) -> Any:
     from visqol import VisqolApi
 
     model = VisqolApi()
-    model.create(mode="speech", use_lattice_model=True)
+    model.create(mode="speech" if rate == WIDEBAND else "audio", use_lattice_model=rate == WIDEBAND)
     return model
 
 
 def visqol(original: Signal, decoded: Signal, samplerate: int) -> float | None:
+    """In its speech mode up to 16 kHz. Above that in its audio mode, which hears the top band."""
     if not decoded.any():
         return LOWEST_SCORE
-    pair = (_at(WIDEBAND, each, samplerate) for each in (original, decoded))
-    model = _visqol_model()
+    rate = WIDEBAND if samplerate <= WIDEBAND else FULL_BAND
+    pair = (_at(rate, each, samplerate) for each in (original, decoded))
+    model = _visqol_model(rate)
     try:
-        score = float(model.measure_from_arrays(*pair, WIDEBAND).moslqo)
+        score = float(model.measure_from_arrays(*pair, rate).moslqo)
     except ValueError:  # Too short, or no speech.
         return None
     return score if np.isfinite(score) else None

@@ -9,7 +9,6 @@ import numpy as np
 
 from adpcm_nn.errors import CodecError
 from adpcm_nn.evaluation import measures
-from adpcm_nn.evaluation.contenders import resampled
 from adpcm_nn.evaluation.excerpts import most_speech
 from adpcm_nn.predictors.gru.model import Model
 from adpcm_nn.predictors.gru.predictor import Gru
@@ -49,7 +48,7 @@ class Validation:
         self._clips = []
         for each in pieces[:: math.ceil(total_s * self.samplerate / MOST_SAMPLES)]:
             speech = each.pcm[most_speech(each.pcm, each.samplerate, CLIP_S)]
-            self._clips.append(resampled(speech, each.samplerate, self.samplerate))
+            self._clips.append(measures.resampled(speech, each.samplerate, self.samplerate))
 
     def judge(self, model: Model) -> Score:
         """Each clip counts by its length, since the figures of short ones are erratic."""

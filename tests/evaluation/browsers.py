@@ -49,6 +49,7 @@ class Chromium(Browser):
     def __init__(self, page):
         self.page = page
         self.evaluate, self.click_at = page.evaluate, page.mouse.click
+        self.press, self.back = page.keyboard.press, page.go_back
         self.screenshot = lambda: page.screenshot(full_page=True)
 
     def open(self, address, width):
@@ -92,6 +93,15 @@ class Firefox(Browser):
         steps += [{"type": name, "button": 0} for name in ("pointerDown", "pointerUp")]
         mouse = {"type": "pointer", "id": "mouse", "actions": steps}
         self.send("input.performActions", context=self.tab, actions=[mouse])
+
+    def press(self, key):
+        value = {"Enter": "\ue007", "Tab": "\ue004", "ArrowDown": "\ue015"}[key]
+        steps = [{"type": name, "value": value} for name in ("keyDown", "keyUp")]
+        keyboard = {"type": "key", "id": "keyboard", "actions": steps}
+        self.send("input.performActions", context=self.tab, actions=[keyboard])
+
+    def back(self):
+        self.send("browsingContext.traverseHistory", context=self.tab, delta=-1)
 
     def screenshot(self):
         taken = self.send("browsingContext.captureScreenshot", context=self.tab, origin="document")

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import MagicMock
@@ -10,9 +11,9 @@ import pytest
 import soundfile
 
 import adpcm_nn
-from adpcm_nn.evaluation import measures, opus, processes, summary
-from adpcm_nn.evaluation.contenders import file_delay_ms
-from adpcm_nn.predictors.gru.model import Model, shipped_model
+from adpcm_nn.evaluation import file_loop, measures, opus, tables
+from adpcm_nn.evaluation.codec import file_delay_ms
+from adpcm_nn.predictors.gru.model import PRECISE_MODEL, Model, shipped_model
 from adpcm_nn.streams.options import stream_settings
 from support import CLIP, SPEECH, package, program, require, round_trip
 
@@ -23,10 +24,10 @@ def test_a_row_holds_the_measures_of_real_bytes(run):
     (row,) = json.loads(run("compare", CLIP, "-c", "prnn@4bit", "--json").out)["results"]
     assert row["codec"] == "prnn@4bit"
     assert row["kbps"] == pytest.approx(
-        64 * len(adpcm_nn.encode(SPEECH, 8000, predictor="prnn")) / len(SPEECH)
+        64 * len(adpcm_nn.encode(SPEECH, 8000, predictor="prnn", bits=4)) / len(SPEECH)
     )
     assert row["segsnr_db"] == measures.segsnr_db(
-        SPEECH, round_trip(SPEECH, predictor="prnn"), 8000
+        SPEECH, round_trip(SPEECH, predictor="prnn", bits=4), 8000
     )
 
 
@@ -38,20 +39,20 @@ def test_no_sample_depends_on_audio_later_than_the_delay_shown(options):
     assert 13_000 - delay < np.argmax(differences) < 13_100
 
 
-def test_peers_are_found_and_aligned():
+def test_rivals_are_found_and_aligned():
     program("ffmpeg"), require(opus.library(), "libopus0")
     rows = adpcm_nn.compare(
         CLIP, codecs=["g711", "ima-adpcm", "g722", "opus@24kbps", "opus-5ms@32kbps"]
     ).results
-    assert [row["delay_ms"] for row in rows] == [0.125, 0.125, 1.5, 26.5, 7.5]
+    assert [row["delay_ms"] for row in rows] == [0.125, 0.125, 1.5, 66.5, 7.5]
     assert [row["kbps"] for row in rows] == pytest.approx([64, 32, 64, 24, 32], rel=0.1)
     assert min(row["snr_db"] for row in rows) > 5
 
 
-def test_a_missing_peer_or_measure_is_named_with_how_to_install_it(monkeypatch):
+def test_a_missing_rival_or_measure_is_named_with_how_to_install_it(monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(measures, "find_spec", lambda name: None)
-    comparison = adpcm_nn.compare(CLIP, codecs=["g722", "g711"], processes=1)
+    comparison = adpcm_nn.compare(CLIP, codecs=["g722", "g711"], threads=1)
     assert comparison.results[0]["pesq"] is None
     with pytest.raises(adpcm_nn.OptionError, match="ViSQOL is missing: pip install"):
         adpcm_nn.compare(CLIP, measures="visqol")
@@ -123,9 +124,9 @@ def test_homebrews_libopus_is_found(monkeypatch, tmp_path):
 
 
 def test_a_pool_on_windows_has_at_most_61_workers(monkeypatch):
-    monkeypatch.setattr(processes, "ProcessPoolExecutor", pool := MagicMock())
-    monkeypatch.setattr(processes, "sys", SimpleNamespace(platform="win32"))
-    with processes.own_pool(128):
+    monkeypatch.setattr(file_loop, "ProcessPoolExecutor", pool := MagicMock())
+    monkeypatch.setattr(file_loop, "sys", SimpleNamespace(platform="win32"))
+    with file_loop.own_pool(128):
         assert pool.call_args.args == (61,)
 
 
@@ -162,24 +163,95 @@ def test_every_model_runs_beside_the_shipped_one(run):
     assert run("compare", CLIP, "-c", "rls", "--model", "m.v1").failed_with("not be used", 2)
 
 
-def test_the_best_codec_is_the_best_that_spends_no_more():
-    scores = {"ours@8": (8, [3, 3.2]), "ours@16": (15.9, [4, 4.2]), "x@16": (16.1, [4.1, 4.05])}
-    scores["y@64"] = (64, [2, 2.2])
-    files = [
-        dict.fromkeys(summary.MEASURES) | {"codec": codec, "kbps": kbps, "pesq": pesq}
-        for codec, (kbps, each) in scores.items()
-        for pesq in each
-    ]
-    results = [
-        row | {"title": row["codec"][0], "ours": row["codec"][0] == "o"}
-        for row in summary.means(files)
-    ]
-    best = [
-        (row["kbps"], row["codec"], row["rival"], row["clear"])
-        for row in summary.best_by_bitrate(results, files)
-    ]
-    assert best == [
-        (8, "ours@8", None, None),
-        (16, "ours@16", "x@16", False),
-        (64, "ours@16", "x@16", False),
-    ]
+def test_a_model_is_set_beside_the_shipped_weights_of_its_size(run):
+    """A copy of either shipped network must score just as the row beside it does."""
+    for name, model in (("small", shipped_model()), ("large", shipped_model(PRECISE_MODEL))):
+        Path(f"{name}.model").write_bytes(model.data)
+        for words, measure in (
+            (("gain", "-p", "gru"), "gain_db"),
+            (("compare", "-c", "gru@4bit", "--measures", ""), "segsnr_db"),
+        ):
+            words += (CLIP, "--model", f"{name}.model", "--threads", 1)
+            mine, shipped = json.loads(run(*words, "--json").out)["results"][-2:]
+            assert mine[measure] == shipped[measure]
+            assert mine["weights"].startswith(f"{name}.model {model.hash.hex()[:8]} (")
+            assert shipped["weights"].startswith(f"shipped {model.hash.hex()[:8]} (")
+            assert all(row["weights"] in run(*words).out for row in (mine, shipped))
+    assert shipped_model(PRECISE_MODEL).hash.hex()[:8] in run("gain", CLIP, "-p", "gru").out
+
+
+def test_the_default_run_is_a_dozen_rows_with_bd_rates_against_opus(run):
+    require(opus.library(), "libopus0")
+    soundfile.write("a.wav", SPEECH[:12000], 8000), soundfile.write("b.wav", SPEECH[12000:], 8000)
+    found = adpcm_nn.compare(".", measures=(), threads=1)
+    ours = [f"{name}@{kbps}kbps" for name in ("gru", "prnn", "opus") for kbps in (8, 12, 16)]
+    names = [row["codec"] for row in found.results if row["codec"].startswith(("g", "pr", "op"))]
+    assert names == [*ours, "g726@2bit", "g726@3bit", "g726@4bit"]
+    assert tables.bd_table(found)[0][0] == "BD-rate against Opus"
+    assert "Opus had 60 ms frames" in tables.conditions(found)[1]
+
+
+def test_an_anchor_is_run_if_it_was_not_named_and_may_be_one_rate(run):
+    words = ("compare", CLIP, "-c", "gru", "--bitrate", "12,24", "--measures", "", "--threads", 1)
+    found = json.loads(run(*words, "--anchor", "g726@4bit", "--json").out)
+    (ours,) = found["bd_rates"]
+    assert ours["anchor"] == ["g726@4bit"] and -62 < ours["segsnr_db"]["percent"] < -25
+    assert "BD-rate against adpcm-nn" in run(*words, "-c", "g726", "--anchor", "GRU").out
+    assert run(*words, "--anchor", "mp3").failed_with("unknown codec 'mp3'", 2)
+    assert run(*words, "--anchor", "g711", "--loss", 1).failed_with("the anchor g711 is left out")
+
+
+def test_usual_rates_that_the_options_forbid_give_way_to_fixed_ones():
+    rows = adpcm_nn.compare(CLIP, codecs="pole-zero", quantizer="g726", measures=()).results
+    assert [row["asked"] for row in rows] == ["2 bits", "3 bits", "4 bits"]
+    with pytest.raises(adpcm_nn.OptionError, match="effort must be"):
+        adpcm_nn.compare(CLIP, codecs="gru", effort=9)
+    with pytest.raises(adpcm_nn.OptionError, match="thread"):
+        adpcm_nn.compare(CLIP, codecs="g711", thread=1)
+
+
+@pytest.mark.parametrize(
+    ("version", "is_old"), [("1.3.1", True), ("1.5.2-fixed", True), ("1.6", False), ("1.10", False)]
+)
+def test_an_old_libopus_is_named_with_how_to_get_a_new_one(run, monkeypatch, version, is_old):
+    require(opus.library(), "libopus0")
+    monkeypatch.setattr(opus, "version", lambda: f"libopus {version}")
+    soundfile.write("a.wav", SPEECH[4000:8000], 8000)
+    said = run("compare", "a.wav", "-c", "opus@8kbps", "--measures", "").out
+    assert f"libopus {version}" in said and ("--enable-osce" in said) == is_old
+
+
+@pytest.mark.parametrize(
+    ("rates", "chosen", "narrowed"),
+    [
+        ((44100,), 48000, 0),
+        ((11025,), 16000, 0),
+        ((8000, 48000, 96000), 48000, 1),
+        ((6000,), 8000, 0),
+    ],
+)
+def test_audio_is_compared_at_the_rate_that_most_of_it_needs(tmp_path, rates, chosen, narrowed):
+    for rate in rates:
+        soundfile.write(tmp_path / f"{rate}.wav", SPEECH, rate)
+    found = adpcm_nn.compare(tmp_path, codecs="g711", measures=(), threads=1)
+    assert (found.samplerate, found.conditions["narrowed"]) == (chosen, narrowed)
+    assert ("from a higher rate" in tables.conditions(found)[0]) == bool(narrowed)
+
+
+def test_losing_the_top_band_loses_by_default(tmp_path):
+    require(measures.visqol.installed(), "ViSQOL")
+    speech = measures.resampled(SPEECH[4000:20000], 8000, 48000) // 2
+    soundfile.write(
+        tmp_path / "a.wav", speech + speech * np.resize(np.int16([1, -1, -1, 1]), 96000), 48000
+    )
+
+    def through(band_rate):
+        down = partial(measures.resampled, source_hz=48000, target_hz=band_rate)
+        return lambda pcm, rate: (measures.resampled(down(pcm), band_rate, rate), 1000)
+
+    found = adpcm_nn.compare(tmp_path, codecs={"cut": through(16000), "whole": through(44100)})
+    cut, whole = found.results
+    assert (
+        cut["visqol"] < whole["visqol"] - 1 and cut["top_error_db"] > 5 > 10 * whole["top_error_db"]
+    )
+    assert (found.best[0]["measure"], found.best[0]["codec"]) == ("visqol", "whole")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from adpcm_nn import g726
-from adpcm_nn.evaluation import measures, summary
+from adpcm_nn.evaluation import measures
 from support import SPEECH, package, require
 
 TONE = 10_000 * np.sin(2 * np.pi * np.arange(1600) / 16)
@@ -56,23 +56,3 @@ def test_the_slower_measures_fall_with_damage_and_repeat_exactly(name, capsys):
 
 def test_alignment_removes_a_delay():
     assert np.array_equal(measures.aligned(SPEECH, np.pad(SPEECH, (52, 9)), 240), SPEECH)
-
-
-def test_confidence_intervals_use_students_t():
-    assert summary.half_interval([1, 2, 3]) == pytest.approx(4.303 / 3**0.5, rel=1e-3)
-    assert summary.half_interval([-1, 1] * 24) == pytest.approx(2.012 * (1 / 47) ** 0.5, rel=5e-3)
-    assert summary.half_interval([1]) is None
-
-
-def test_the_matching_bitrate_is_interpolated():
-    rows = [("g726@4bit", 32, 20, 20, 4), ("x@2bit", 16, 25, 10, 1), ("x@4bit", 32, 35, 50, 2)]
-    (match,) = summary.matches(
-        [dict(zip(("codec", "kbps", *summary.MATCHED), row, strict=True)) for row in rows]
-    )
-    assert match == {
-        "codec": "x",
-        "title": "x",
-        "snr_db": {"kbps": 16, "at_most": True},
-        "segsnr_db": {"kbps": 20, "at_most": False},
-        "pesq": None,
-    }

@@ -13,7 +13,7 @@ import adpcm_nn
 from adpcm_nn import g711
 from support import CLIP, SPEECH, read
 
-QUICK = {"measures": (), "processes": 1}
+QUICK = {"measures": (), "threads": 1}
 
 
 def mu_law(pcm, samplerate):
@@ -28,7 +28,7 @@ def test_a_function_scores_as_the_same_codec_does_built_in():
             return np.pad(mu_law(pcm, samplerate)[0], (333, 0))[None] / 32768, bytes(len(pcm)), 7
 
     codecs = {"mine": mu_law, "late": late_floats, "theirs": "g711"}
-    rows = adpcm_nn.compare(CLIP, codecs=codecs, measures=(), processes=2).results
+    rows = adpcm_nn.compare(CLIP, codecs=codecs, measures=(), threads=2).results
     assert [row["codec"] for row in rows] == ["mine", "late", "theirs@64kbps"]
     assert len({(row["snr_db"], row["kbps"]) for row in rows}) == 1
     assert [row["delay_ms"] for row in rows] == [None, 7, 0.125]

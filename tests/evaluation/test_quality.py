@@ -9,7 +9,7 @@ from support import package, shared
 def measured(codec, folder="8k", **options):
     package("pesq")
     return adpcm_nn.compare(
-        shared(f"speech/dev/{folder}"), codecs=[codec], measures=["pesq"], processes=1, **options
+        shared(f"speech/dev/{folder}"), codecs=[codec], measures=["pesq"], threads=1, **options
     ).results[0]
 
 

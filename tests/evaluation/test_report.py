@@ -11,6 +11,7 @@ import soundfile
 import adpcm_nn
 from adpcm_nn.evaluation import listening
 from adpcm_nn.evaluation.page import html_report
+from adpcm_nn.evaluation.tables import COLUMNS
 from evaluation import browsers
 from support import SPEECH
 
@@ -30,7 +31,7 @@ def report(tmp_path_factory):
         soundfile.write(folder / name, pcm, 8000)
     (folder / "bad.wav").write_text("no")
     found = adpcm_nn.compare(
-        folder, codecs=["g726", "gru@16kbps"], loss=3, burst=2, clips=True, processes=1
+        folder, codecs=["g726", "gru@16kbps"], loss=3, burst=2, clips=True, threads=1
     )
     (page := folder / "page.html").write_text(html_report(found), "utf-8")
     return found, page
@@ -40,12 +41,23 @@ def test_the_top_names_the_winner_and_the_conditions(report):
     found, page = report
     text = page.read_text("utf-8")
     top = unescape(re.sub("<.*?>", "", text[text.index("<h1>") : text.index("<h2>")]))
-    assert "adpcm-nn is best at 16" in top and "this product" in top
+    assert "adpcm-nn is best within 16" in top and "this product" in top
     for words in ("3% packet loss", "bursts of 2", "Redundancy is off", "skipped: 1", "delay 20"):
         assert words in top
     assert f"{found.conditions['packets_lost']} were lost" in top
     assert "gain +-3dB.wav" in text and "gated recurrent unit" in text
     assert page.parent.name not in text and "Skipped bad.wav" in text
+
+
+def test_one_file_names_no_winner_and_the_line_to_beat_really_spends_32(report):
+    path = report[1].with_name(NAMES[1])
+    for codec, has_line in (("g726@4bit", False), ("g726@2bit", True)):
+        found = adpcm_nn.compare(
+            path, codecs=[codec, "gru@16kbps"], redundancy=True, clips=True, measures=(), threads=1
+        )
+        text = html_report(found)
+        assert ("G.726, spending 32" in text) == has_line
+        assert "too few to name a winner</h1>" in text and "is best" not in text
 
 
 def test_an_excerpt_holds_the_speech(report):
@@ -57,7 +69,7 @@ def test_an_excerpt_holds_the_speech(report):
 def test_a_page_that_cannot_hold_every_file_says_so(report, monkeypatch):
     monkeypatch.setattr(listening, "MOST_SAMPLES", 300_000)
     paths = [report[1].with_name(name) for name in NAMES]
-    found = adpcm_nn.compare(paths, codecs="g711", clips=True, measures=(), processes=1)
+    found = adpcm_nn.compare(paths, codecs="g711", clips=True, measures=(), threads=1)
     assert "room for 2 of the 3 files" in html_report(found)
 
 
@@ -111,7 +123,13 @@ def test_the_layout(report, browser, width):
     assert sorted(lines) == sorted(colours.values())
     buttons = set(each(browser, "#versions .codec", "e.textContent"))
     assert buttons == set(each(browser, "details .codec", "e.textContent"))
-    assert len(buttons) == 4 and all(name.endswith("kbit/s") for name in buttons)
+    assert {" ".join(name.split()) for name in buttons} == {
+        "adpcm-nn at 16 kbit/s",
+        *(f"G.726 at {bits} bits" for bits in (2, 3, 4)),
+    }
+    # The measure that ranks the codecs is seen without scrolling, and so is what they spend.
+    seen = each(browser, "thead th", "e.getBoundingClientRect().right < innerWidth && e.innerText")
+    assert seen[1:3] == [COLUMNS[report[0].best[0]["measure"]][0], "kbit/s"]
 
     # Scrolled to its far corner, a table still shows its headings and its names.
     each(browser, "details .scroll", "(e.style.maxHeight = '200px', e.scrollTo(9999, 9999))")
@@ -122,7 +140,7 @@ def test_the_layout(report, browser, width):
 
 
 @pytest.mark.parametrize("width", [1280, 390])
-def test_the_players_and_the_blind_test(report, browser, width):
+def test_the_players(report, browser, width):
     browser.open(report[1].as_uri(), width)
     choose(browser, "file", 1)
     assert each(browser, "#caption", "e.textContent")[0].startswith("An excerpt, from ")
@@ -135,16 +153,62 @@ def test_the_players_and_the_blind_test(report, browser, width):
     assert browser.evaluate("player.currentTime") > 2.9
     browser.wait_for("!player.paused && player.readyState > 2 && chosen.textContent != 'Original'")
     assert browser.evaluate("player.src") != before and brightness(browser, "#error") > 100
+    row = next(row for row in report[0].files if row["name"] == NAMES[1])
+    assert f"segSNR\xa0{row['segsnr_db']:.1f}," in each(browser, "#figures", "e.innerText")[0]
+    assert f"{row['kbps']:.1f}" in each(browser, "[data-version='1'] small", "e.innerText")[0]
+
+
+def test_the_spectrogram_puts_a_tone_in_its_bin(report, browser):
+    browser.open(report[1].as_uri(), 1280)
+    tone = "Array.from({length: 256}, (_, n) => Math.sin(2 * Math.PI * 37 * n / 256))"
+    (column,) = browser.evaluate(f"spectra({tone}, 8000).map(each => [...each])")
+    assert column[36:39] == pytest.approx([-6.02, 0, -6.02], abs=0.01)
+    assert max(column[:36] + column[39:]) < -100
+
+
+def test_after_back_the_player_holds_the_file_that_is_named(report, browser):
+    browser.open(report[1].as_uri(), 1280)
+    each(browser, "#file", "e.focus()")
+    browser.press("ArrowDown")
+    browser.wait_for("caption.innerText.startsWith('An excerpt')")
+    (elsewhere := report[1].with_name("elsewhere.html")).write_text("elsewhere")
+    browser.open(elsewhere.as_uri(), 1280)
+    browser.back()
+    browser.wait_for("document.readyState == 'complete' && window.player?.duration > 0")
+    index, seconds = browser.evaluate("[file.selectedIndex, player.duration]")
+    assert seconds == pytest.approx([len(SPEECH) / 8000, 8][index], abs=0.1)
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_blind_test_tells_nothing_until_its_last_round(report, browser, width):
+    browser.open(report[1].as_uri(), width)
 
     def heard(name):
         browser.click(f"#play-{name}")
         browser.wait_for("!blind.paused && player.paused")
         return browser.evaluate("blind.src")
 
-    assert each(browser, "#is-a, #is-b", "e.disabled") == [True, True]
+    def shown():
+        return "".join(each(browser, "#setup, #score, #test", "e.offsetHeight ? e.innerText : ''"))
+
+    browser.click("#begin")
     a, b = heard("a"), heard("b")
-    assert a != b
-    for is_right in (True, True, False, True):
-        browser.click("#is-a" if (heard("x") == a) == is_right else "#is-b")
-    score = each(browser, "#score", "e.textContent")[0]
-    assert "3 of 4 right" in score and "31.3%" in score
+    browser.click("#is-a")  # X has not been heard, so this is no answer.
+    first = shown()
+    assert a != b and "Round 1 of 10" in first and "Original" not in first and "kbit" not in first
+    each(browser, "#play-x", "e.focus()")
+    for number in range(1, 11):  # By keyboard alone, and wrong twice.
+        assert shown() == first.replace("Round 1", f"Round {number}")
+        assert browser.evaluate("document.activeElement.id") == "play-x"
+        browser.press("Enter")
+        says_a = (browser.evaluate("blind.src") == a) == (number not in (3, 7))
+        for key in ["Tab"] * (2 if says_a else 3) + ["Enter"]:
+            browser.press(key)
+    score = browser.evaluate("document.activeElement.innerText")
+    assert "8 of 10 right" in score and "5.5%" in score and "does not show" in score
+    assert ("A was Original" in score) == (a == browser.evaluate("sounds[0].address"))
+    assert "adpcm-nn at" in score
+
+    browser.click("#begin")
+    heard("x"), browser.click("#is-a"), browser.click("#give-up")
+    assert "no score" in shown() and "right" not in shown()

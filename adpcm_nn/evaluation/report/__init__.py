@@ -1,1 +1,1 @@
-"""The parts of the HTML report, which `evaluation.page` puts together."""
+"""The template, the style and the scripts that `evaluation.page` fills in."""

@@ -9,22 +9,26 @@ const HOP_S = 0.012;
 const SHADES = [[0, 0, 4], [81, 18, 124], [183, 55, 121], [252, 137, 97], [252, 253, 191]];
 
 // The discrete Fourier transform of a power of two samples, as [real parts, imaginary parts].
+// Each of Stockham's passes joins pairs of transforms into ones of twice the `size`.
 function transform(samples) {
-  const length = samples.length;
-  if (length === 1) return [samples, [0]];
-  const [evenReal, evenImaginary] = transform(samples.filter((_, n) => n % 2 === 0));
-  const [oddReal, oddImaginary] = transform(samples.filter((_, n) => n % 2 === 1));
-  const real = new Array(length);
-  const imaginary = new Array(length);
-  for (let bin = 0; bin < length / 2; bin++) {
-    const cos = Math.cos(2 * Math.PI * bin / length);
-    const sin = Math.sin(2 * Math.PI * bin / length);
-    const turnedReal = oddReal[bin] * cos + oddImaginary[bin] * sin;
-    const turnedImaginary = oddImaginary[bin] * cos - oddReal[bin] * sin;
-    real[bin] = evenReal[bin] + turnedReal;
-    imaginary[bin] = evenImaginary[bin] + turnedImaginary;
-    real[bin + length / 2] = evenReal[bin] - turnedReal;
-    imaginary[bin + length / 2] = evenImaginary[bin] - turnedImaginary;
+  const half = samples.length / 2;
+  const blank = () => new Float64Array(samples.length);
+  let [real, imaginary, nextReal, nextImaginary] = [Float64Array.from(samples), blank(), blank(), blank()];
+  for (let size = 1; size <= half; size *= 2) {
+    for (let bin = 0; bin < size; bin++) {
+      const cos = Math.cos(Math.PI * bin / size);
+      const sin = Math.sin(Math.PI * bin / size);
+      for (let from = bin; from < half; from += size) {
+        const to = 2 * from - bin;
+        const turnedReal = real[from + half] * cos + imaginary[from + half] * sin;
+        const turnedImaginary = imaginary[from + half] * cos - real[from + half] * sin;
+        nextReal[to] = real[from] + turnedReal;
+        nextImaginary[to] = imaginary[from] + turnedImaginary;
+        nextReal[to + size] = real[from] - turnedReal;
+        nextImaginary[to + size] = imaginary[from] - turnedImaginary;
+      }
+    }
+    [real, imaginary, nextReal, nextImaginary] = [nextReal, nextImaginary, real, imaginary];
   }
   return [real, imaginary];
 }
