@@ -88,7 +88,9 @@ def test_a_truncated_stream_gives_all_its_whole_frames(stream):
 
 def test_streams_end_to_end_decode_one_after_another(stream):
     data, clean = stream
-    other, other_clean = encode_and_reconstruct(SPEECH[:9000], predictor="rls", bits=3, enhance=False)
+    other, other_clean = encode_and_reconstruct(
+        SPEECH[:9000], predictor="rls", bits=3, enhance=False
+    )
     whole = np.concatenate([clean, clean, other_clean])
     assert np.array_equal(adpcm_nn.decode(data + data + other)[0], whole)
     assert np.array_equal(concealed(data + data + other)[0], whole)
