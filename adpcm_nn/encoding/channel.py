@@ -57,7 +57,7 @@ def _program(
     state = {name: part.state(samplerate) for name, part in parts.items()}
     state["errors"] = shaping.past_errors()
     if strategy.search.paths > 1:
-        constants["search"] = search_constants(strategy.search, samplerate)
+        constants["search"] = search_constants(scheme, strategy.search, samplerate)
         state["path"] = paths.path_state()
         loop, copies = search_loop(scheme, strategy), 1 + strategy.search.paths
     else:

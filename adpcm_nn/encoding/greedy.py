@@ -11,7 +11,7 @@ from adpcm_nn.encoding.strategy import Strategy
 
 @cache
 def greedy_loop(scheme: Scheme, strategy: Strategy, hook: Hook | None) -> FrameLoop:
-    start, expect, advance = lockstep(scheme)
+    start, expect, advance, _ = lockstep(scheme)
     quantize = scheme.rate.rule.method("quantize")
     start_writing, write, finish_writing, bits_so_far = map(
         scheme.rate.method, ("start_writing", "write", "finish_writing", "bits_so_far")

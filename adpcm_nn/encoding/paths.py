@@ -1,7 +1,7 @@
 """The search's paths: sequences of codes, each with its own copy of the shared state.
 
 Record 0 of the states is the channel, and the others are the paths. One whose cost is infinite
-is vacant.
+is vacant. What the predictor has in common for all paths is kept up in the channel alone.
 """
 
 import math
@@ -42,7 +42,7 @@ def cheapest(states: Array) -> Record:
 
 @kernel
 def copy_path(target: Record, source: Record) -> None:
-    copy_shared(target.shared, source.shared)
+    copy_shared(target.shared, source.shared, source.shared.common_bytes)
     copy_into(target.path.trail, source.path.trail)
     store(target.errors, load(source.errors))
     target.path.target = source.path.target

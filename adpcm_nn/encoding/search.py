@@ -16,19 +16,21 @@ from adpcm_nn.encoding.paths import RING
 from adpcm_nn.encoding.strategy import Search, Strategy
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Fields, Record
+from adpcm_nn.predictors import linking
 
 LOOK_AHEAD_MS = 2
 NO_SIDE = 1 << 20
 
 
-def look_ahead(samplerate: int) -> int:
+def look_ahead(scheme: Scheme, samplerate: int) -> int:
     """How many later samples the search sees before it settles a code."""
-    return min(LOOK_AHEAD_MS * samplerate // 1000, RING - 1)
+    steps = scheme.predictor.path_steps()
+    return min(LOOK_AHEAD_MS * samplerate // 1000, steps.most_unsettled if steps else RING - 1)
 
 
-def search_constants(search: Search, samplerate: int) -> Fields:
+def search_constants(scheme: Scheme, search: Search, samplerate: int) -> Fields:
     return {
-        "look_ahead": look_ahead(samplerate),
+        "look_ahead": look_ahead(scheme, samplerate),
         "price_per_bit": search.price_per_bit,
         "margin": search.margin,
     }
@@ -38,7 +40,7 @@ def search_constants(search: Search, samplerate: int) -> Fields:
 def search_loop(scheme: Scheme, strategy: Strategy) -> FrameLoop:
     """An encoder's loop that searches. The scheme's rule must be a `SearchableRule`."""
     rule, rate = scheme.rate.rule, scheme.rate
-    start, expect, advance = lockstep(scheme)
+    start, expect, _, reconstruct = lockstep(scheme)
     quantize, dequantize = map(rule.method, ("quantize", "dequantize"))
     neighbour, code_bits = map(rule.method, ("neighbour", "code_bits"))
     context, recall = map(rule.method, ("context", "recall"))
@@ -66,14 +68,17 @@ def search_loop(scheme: Scheme, strategy: Strategy) -> FrameLoop:
             code = neighbour(parts.rule, rule, code, 1 if miss > 0.0 else -1)
 
     @kernel
-    def extend(parts: Record, branch: Record, slot: int) -> None:
+    def extend(parts: Record, branch: Record, common: Record, slot: int) -> None:
         """Take a path along its cheaper way."""
         path = branch.path
         code = path.next_codes[0]
         path.cost = path.next_costs[0]
         path.trail.codes[slot] = code
         path.trail.contexts[slot] = context(parts.rule, branch.shared.rule)
-        reconstructed = advance(parts, branch.shared, code)
+        shared = branch.shared
+        reconstructed, dequantized = reconstruct(parts, shared, code)
+        own = shared.predictor
+        linking.follow(parts.predictor, own, common, reconstructed, dequantized, shared.step)
         path.trail.pcm[slot] = to_pcm(reconstructed)
         remember(parts.shaper, branch.errors, reconstructed - path.target, branch.shared.step)
 
@@ -84,7 +89,10 @@ def search_loop(scheme: Scheme, strategy: Strategy) -> FrameLoop:
         for number in range(1, len(states)):
             if states[number].path.cost < math.inf:
                 expect(parts, states[number].shared)
-        unit = paths.cheapest(states).shared.step
+        leader = paths.cheapest(states).shared
+        common = states[0].shared.predictor
+        linking.settle(parts.predictor, common, leader.predictor)
+        unit = leader.step
         for number in range(1, len(states)):
             branch = states[number]
             branch.path.next_costs[0] = math.inf
@@ -94,7 +102,7 @@ def search_loop(scheme: Scheme, strategy: Strategy) -> FrameLoop:
         paths.fork(states)
         for number in range(1, len(states)):
             if states[number].path.ways:
-                extend(parts, states[number], slot)
+                extend(parts, states[number], common, slot)
             else:
                 states[number].path.cost = math.inf
         listen(parts.shaper, shaper, sample)

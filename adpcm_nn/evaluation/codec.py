@@ -121,7 +121,9 @@ def file_delay_ms(settings: StreamSettings) -> float:
     """How far a stream's coding looks ahead. The rate plan and the enhancer see a whole frame."""
     header = settings.header
     if header.bits and not header.enhance:
-        samples = 1 + (look_ahead(header.coded_rate) if settings.codec.effort else 0)
+        samples = 1 + (
+            look_ahead(settings.codec.scheme, header.coded_rate) if settings.codec.effort else 0
+        )
     else:
         samples = header.frame_samples
     if header.narrowed_rate:

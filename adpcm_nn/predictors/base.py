@@ -3,7 +3,8 @@
 import dataclasses
 import hashlib
 import re
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -35,6 +36,21 @@ OPTION_TYPES: dict[type, str] = {
 }
 #: Every subclass of `Predictor` that has a name of its own.
 DEFINED: dict[str, type["Predictor"]] = {}
+
+
+class PathSteps(NamedTuple):
+    """`update` in two halves, for a search that follows several sequences of codes at once.
+
+    The last field of the state depends only on codes that are settled, so all paths have it in
+    common.
+    """
+
+    #: (constants, the common state, any path's): what is done once a sample, before they follow.
+    settle: Callable[..., None]
+    #: As `update`, with the common state after the path's own.
+    follow: Callable[..., None]
+    #: Paths may differ in no more than this many of their latest codes.
+    most_unsettled: int
 
 
 def option(default: Any, about: str, *, within: Any = None, among: Any = None) -> Any:
@@ -165,6 +181,10 @@ class Predictor(Part):
     def with_shipped_weights(self, weights_hash: bytes) -> Self:
         """This predictor with the weights of that hash if it comes with them, or else as it is."""
         return self
+
+    def path_steps(self) -> PathSteps | None:
+        """By default, each path has all of the state to itself."""
+        return None
 
     @kernel
     def start(self, state: Record, level: float) -> None:

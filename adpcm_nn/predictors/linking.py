@@ -16,6 +16,7 @@ from adpcm_nn.predictors.base import Predictor
 
 #: Where a predictor leaves what it expects of the next sample.
 FORECAST = {"prediction": 0.0, "scale": 0.0}
+NO_ADDRESSES = dict.fromkeys(("start", "foresee", "update", "settle", "follow", "constants"), 0)
 
 
 class Link(NamedTuple):
@@ -27,6 +28,8 @@ class Link(NamedTuple):
     state: NDArray[Any]
     #: The address of what must follow each copy of the state, or 0.
     copier: int = 0
+    #: How much of the end of the state a search's paths have in common.
+    common_bytes: int = 0
 
 
 @kernel
@@ -44,6 +47,22 @@ def update(
     link: Record, state: Record, reconstructed: float, dequantized: float, step: float
 ) -> None:
     call(link.update, (link.constants, state, reconstructed, dequantized, step))
+
+
+@kernel
+def settle(link: Record, common: Record, leader: Record) -> None:
+    if link.settle:
+        call(link.settle, (link.constants, common, leader))
+
+
+@kernel
+def follow(
+    link: Record, state: Record, common: Record, sample: float, dequantized: float, step: float
+) -> None:
+    if link.follow:
+        call(link.follow, (link.constants, state, common, sample, dequantized, step))
+    else:
+        update(link, state, sample, dequantized, step)
 
 
 @cache
@@ -67,12 +86,17 @@ def _link(predictor: Predictor, samplerate: int, revision: bytes) -> Link:
         ),
         "update": (predictor.method("update"), 0.0, 0.0, 0.0),
     }
+    common_bytes = 0
+    if steps := predictor.path_steps():
+        methods |= {"settle": (steps.settle, state), "follow": (steps.follow, state, 0.0, 0.0, 0.0)}
+        common_bytes = state.dtype[-1].itemsize
     with explaining_failures(predictor):
         addresses = {
             name: address_of(method, constants, state, *others)
             for name, (method, *others) in methods.items()
         }
-    return Link({**addresses, "constants": constants.ctypes.data}, constants, state)
+    addresses = NO_ADDRESSES | addresses | {"constants": constants.ctypes.data}
+    return Link(addresses, constants, state, common_bytes=common_bytes)
 
 
 def link(predictor: Predictor, samplerate: int) -> Link:

@@ -23,7 +23,17 @@ from adpcm_nn.training.signals import Signals
 
 SEQUENCE = 80
 #: Rates to train at, with their shares: whole bits are fixed, fractions are variable.
-RATES = {3: 0.02, 4: 0.02, 1.0: 0.24, 1.25: 0.14, 1.5: 0.23, 1.95: 0.27, 2.9: 0.06, 5.0: 0.02}
+RATES = {
+    3: 0.02,
+    4: 0.02,
+    0.7: 0.14,
+    1.0: 0.22,
+    1.25: 0.12,
+    1.5: 0.19,
+    1.95: 0.22,
+    2.9: 0.05,
+    5.0: 0.02,
+}
 #: The sequences from one key frame to the next, with their shares. Packets are mostly cold starts.
 KEY_SEQUENCES = {2: 0.3, 4: 0.15, 100: 0.55}
 
@@ -37,11 +47,11 @@ _HIDDEN_AT = _IMPORTANCE_AT + 1
 @kernel
 def _log_example(row: Log, shared: Record, code: int, bits: float, target: float) -> None:
     """The trace hook: what the network saw, and what it should have predicted."""
-    features = shared.predictor.features
+    features = shared.predictor.own.features
     store(row, 0, load(features.inputs))
     store(row, _CANDIDATES_AT, load(features.candidates))
-    store(row, _HIDDEN_AT, load(shared.predictor.network.hidden))
-    row[_RESIDUAL_AT] = (target - features.slow.prediction) / features.envelope
+    store(row, _HIDDEN_AT, load(shared.predictor.own.network.hidden))
+    row[_RESIDUAL_AT] = (target - features.prediction) / features.envelope
     # A residual far inside the zero cell, or below the output's rounding, hardly matters.
     variance = shared.rule.scale * shared.rule.scale
     row[_IMPORTANCE_AT] = variance / (variance + 0.0225 * shared.step * shared.step + 0.1)

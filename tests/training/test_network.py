@@ -21,8 +21,8 @@ def test_the_trainers_network_is_the_codecs(torch):
     loop, rows = OpenLoop(Gru(), 8000), []
     for sample in SPEECH[4000:4300]:
         loop.run([sample])
-        state, features = loop.state[0], loop.state[0]["features"]
-        outputs = [state["prediction"] - features["slow"]["prediction"], state["scale"]] / features[
+        state, features = loop.state[0]["own"], loop.state[0]["own"]["features"]
+        outputs = [state["prediction"] - features["prediction"], state["scale"]] / features[
             "envelope"
         ]
         rows.append((features["inputs"].copy(), features["candidates"].copy(), outputs))

@@ -22,7 +22,7 @@ SAME_FRAME = -1.0
 @cache
 def decoding_loop(scheme: Scheme) -> FrameLoop:
     """It leaves the standard trace in the log, if that has rows."""
-    start, expect, advance = lockstep(scheme)
+    start, expect, advance, _ = lockstep(scheme)
     start_reading, read, bits_so_far = map(
         scheme.rate.method, ("start_reading", "read", "bits_so_far")
     )

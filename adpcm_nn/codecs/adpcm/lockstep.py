@@ -27,6 +27,8 @@ class Lockstep(NamedTuple):
     start: Callable[[Record, Record, float], None]
     expect: Callable[[Record, Record], None]
     advance: Callable[[Record, Record, int], float]
+    #: `advance` less the predictor's update, which a search does in its `PathSteps`.
+    reconstruct: Callable[[Record, Record, int], tuple[float, float]]
 
 
 def shared_state(scheme: Scheme, samplerate: int, link: linking.Link, shown: bool) -> Fields:
@@ -40,6 +42,7 @@ def shared_state(scheme: Scheme, samplerate: int, link: linking.Link, shown: boo
         "prediction": 0.0,
         "step": 0.0,
         "bytes": 0,
+        "common_bytes": link.common_bytes,
         "copier": link.copier,
         "predictor": link.state[0] if shown else hidden(link.state),
     }
@@ -47,8 +50,9 @@ def shared_state(scheme: Scheme, samplerate: int, link: linking.Link, shown: boo
 
 
 @kernel
-def copy_shared(target: Record, source: Record) -> None:
-    copy_into(target, source, source.bytes)
+def copy_shared(target: Record, source: Record, left_out: int) -> None:
+    """All but the last `left_out` bytes."""
+    copy_into(target, source, source.bytes - left_out)
     if source.copier:
         call(source.copier, (target.predictor, source.predictor))
 
@@ -74,7 +78,7 @@ def lockstep(scheme: Scheme) -> Lockstep:
     @kernel
     def start(parts: Record, shared: Record, level: float) -> None:
         """Begin a key frame."""
-        copy_shared(shared, parts.fresh)
+        copy_shared(shared, parts.fresh, 0)
         linking.start(parts.predictor, shared.predictor, level)
         start_rule(parts.rule, shared.rule, level)
 
@@ -86,13 +90,19 @@ def lockstep(scheme: Scheme) -> Lockstep:
         shared.step = prepare(parts.rule, shared.rule, shared.prediction, shared.forecast.scale)
 
     @kernel
-    def advance(parts: Record, shared: Record, code: int) -> float:
-        """Take in the sample's code, and return the reconstructed sample."""
+    def reconstruct(parts: Record, shared: Record, code: int) -> tuple[float, float]:
+        """The reconstructed sample and the dequantized residual. The step rule learns from them."""
         dequantized = dequantize(parts.rule, shared.rule, code)
         on_grid = GRID * math.floor((shared.prediction + dequantized) / GRID + 0.5)
         reconstructed = clamp(on_grid, LOWEST_SAMPLE, HIGHEST_SAMPLE)
         adapt(parts.rule, shared.rule, code, dequantized)
+        return reconstructed, dequantized
+
+    @kernel
+    def advance(parts: Record, shared: Record, code: int) -> float:
+        """Take in the sample's code, and return the reconstructed sample."""
+        reconstructed, dequantized = reconstruct(parts, shared, code)
         linking.update(parts.predictor, shared.predictor, reconstructed, dequantized, shared.step)
         return reconstructed
 
-    return Lockstep(start, expect, advance)
+    return Lockstep(start, expect, advance, reconstruct)

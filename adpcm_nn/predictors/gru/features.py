@@ -1,4 +1,4 @@
-"""What the `gru` network sees and steers: adaptive filters, a pitch tracker and envelopes.
+"""What the `gru` network sees and steers: quick filters, envelopes and the long-term half.
 
 Every input is a ratio to an envelope, so the network never sees the recording's level. The
 numbers here are part of what a weights file means; those worth tuning are in its design.
@@ -13,7 +13,6 @@ import numpy as np
 from adpcm_nn.kernels.arithmetic import clamp, squash, within
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import (
-    convert,
     load,
     piece,
     push,
@@ -21,12 +20,18 @@ from adpcm_nn.kernels.lanes import (
     store,
     total,
     vector,
-    window,
-    zeros,
 )
 from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.predictors.gru import pitch
-from adpcm_nn.predictors.linear.linear_filter import advance_rls, linear_filter
+from adpcm_nn.predictors.gru.long_term import (
+    FACTS,
+    MAGNITUDE,
+    NOISE,
+    RESIDUAL,
+    SAMPLE,
+    model_filter,
+)
+from adpcm_nn.predictors.linear.linear_filter import advance_rls
 
 #: Corrections to the slow filter's prediction, which the network weighs.
 CANDIDATES = 16
@@ -38,23 +43,22 @@ INPUTS = 56
 
 SMALLEST_MAGNITUDE = 0.05
 SMALLEST_VARIANCE = 0.0025
-COVARIANCE_HEADROOM = 4.0
+#: The facts of the latest samples wait for the long-term half in a ring of this length.
+RING = 16
 
 
 def features(design: Mapping[str, Any], samplerate: int) -> Fields:
     """Fresh state for the filter lengths in a model's `design`."""
-    filters = {
-        speed: linear_filter(
-            int(design[f"{speed}_taps"]), design["uncertainty"], COVARIANCE_HEADROOM
-        )
-        for speed in ("slow", "medium", "fast")
-    }
-    sizes = {"taps": int(design["slow_taps"]), "echo": 8, "errors": 4, "inputs": INPUTS}
+    sizes = {"errors": 4, "inputs": INPUTS}
     sizes |= dict.fromkeys(("candidates", "agreement", "power"), CANDIDATES)
     return {
-        **filters,
-        **{name: pitch.delay_line(samplerate) for name in ("samples", "residuals", "magnitudes")},
-        "pitch": pitch.tracker(samplerate),
+        "medium": model_filter(design, "medium"),
+        "fast": model_filter(design, "fast"),
+        # The slow filter's weights are applied to the latest samples here.
+        "history": model_filter(design, "slow")["history"],
+        "prediction": 0.0,
+        "waiting": np.tile(np.eye(FACTS)[NOISE], (RING, 1)),
+        "count": 0,
         **{name: np.zeros(size, np.float32) for name, size in sizes.items()},
         **dict.fromkeys(("envelope", "fast_envelope", "slow_envelope", "peak", "loudness"), 0.0),
         "youth": 1.0,
@@ -95,29 +99,15 @@ def _follow_envelopes(state: Record, magnitude: float, sample: float) -> None:
 
 
 @kernel
-def _find_echo(state: Record) -> None:
-    """The present slow filter's residuals around one period back, which is in place 4."""
-    store(state.taps, convert(load(state.slow.weights), state.taps))
-    nearest = state.pitch.lag - 4
-    even = zeros(state.echo)
-    odd = zeros(state.echo)
-    for tap in range(0, len(state.taps), 2):
-        even += pitch.delayed(state.samples, nearest + 1 + tap, even) * state.taps[tap]
-        odd += pitch.delayed(state.samples, nearest + 2 + tap, odd) * state.taps[tap + 1]
-    store(state.echo, pitch.delayed(state.samples, nearest, even) - (even + odd))
-
-
-@kernel
-def _offer_candidates(state: Record, residual: float, slope: float) -> None:
-    echo = state.echo
+def _offer_candidates(state: Record, past: Record, residual: float, slope: float) -> None:
+    echo = past.echo
     errors = state.errors
-    prediction = state.slow.prediction
+    prediction = state.prediction
     # Brings a value of the signal's size down to the residual's.
     shrink = state.envelope / (state.envelope + 0.5 * state.loudness)
-    period_back = state.residuals.values[pitch.start_of(state.residuals, state.pitch.lag)]
     # fmt: off
     candidates = vector(state.inputs, (
-        echo[2], echo[3], echo[4], echo[5], echo[6], period_back, state.pitch.consensus,
+        echo[2], echo[3], echo[4], echo[5], echo[6], past.past_residual, past.pitch.consensus,
         state.medium.prediction - prediction, state.fast.prediction - prediction,
         residual, errors[0], errors[1], errors[2], errors[3], shrink * prediction, shrink * slope,
     ))
@@ -128,17 +118,17 @@ def _offer_candidates(state: Record, residual: float, slope: float) -> None:
 
 
 @kernel
-def _offer_sizes(state: Record, magnitude: float, step: float, scale: float) -> None:
+def _offer_sizes(state: Record, past: Record, magnitude: float, step: float, scale: float) -> None:
     """What tells how large the next error will be: recent errors, and those a period back."""
     unit = 1.0 / state.envelope
-    lag = state.pitch.lag
-    magnitudes = window(state.magnitudes.values, pitch.start_of(state.magnitudes, lag - 4), 16)
-    echo_power = load(state.echo) * load(state.echo)
+    lag = past.pitch.lag
+    magnitudes = load(past.past_magnitudes)
+    echo_power = load(past.echo) * load(past.echo)
     # fmt: off
     sizes = vector(state.inputs, (
         magnitude, state.fast_envelope, state.slow_envelope, state.peak, state.loudness,
         step, scale,
-        unit * state.slow.spread, unit * state.medium.spread, unit * state.fast.spread,
+        unit * past.slow.spread, unit * state.medium.spread, unit * state.fast.spread,
         0.5 * total(piece(magnitudes, 1, 2)), 0.5 * total(piece(magnitudes, 2, 2)),
         0.125 * total(piece(magnitudes, 1, 8)),
         0.25 * unit * total(piece(echo_power, 0, 4)), 0.25 * unit * total(piece(echo_power, 1, 4)),
@@ -149,38 +139,32 @@ def _offer_sizes(state: Record, magnitude: float, step: float, scale: float) -> 
 
 
 @kernel
-def _offer_cues(state: Record, sample: float, slope: float) -> None:
+def _offer_cues(state: Record, past: Record, sample: float, slope: float) -> None:
     unit = 0.5 / state.loudness
-    strength = state.pitch.strength
+    strength = past.pitch.strength
     # fmt: off
     cues = vector(state.inputs, (
         2.0 * strength - 1.0, 0.1 / (1.05 - strength),
-        0.25 * min(abs(state.pitch.lag - state.last_lag), 4),
-        unit * sample, unit * slope, unit * (state.slow.prediction - sample),
+        0.25 * min(abs(past.pitch.lag - state.last_lag), 4),
+        unit * sample, unit * slope, unit * (state.prediction - sample),
         state.youth, 2.0 * state.narrowness - 1.5,
     ))
     # fmt: on
     store(state.inputs, _CUES_AT, within(cues, -3.0, 3.0))
-    state.last_lag = state.pitch.lag
+    state.last_lag = past.pitch.lag
 
 
 @kernel
-def update(
+def take_in(
     design: Record, state: Record, sample: float, dequantized: float, step: float, scale: float
 ) -> None:
     """Take in a reconstructed sample whose error was expected to be of size `scale`."""
-    previous = state.slow.history[0]
-    residual = sample - state.slow.prediction
+    residual = sample - state.prediction
     # What the quantizer hid: even noise across a cell, or all of a residual smaller than that.
     hidden = min(step * step * (1.0 / 12.0), scale * scale) + SMALLEST_VARIANCE
     magnitude = math.sqrt(dequantized * dequantized + hidden)
-    pitch.delay(state.samples, sample)
-    pitch.delay(state.residuals, residual)
-    pitch.delay(state.magnitudes, magnitude)
     store(state.errors, push(load(state.errors), dequantized))
-    pitch.track(
-        state.pitch, sample - design.emphasis * previous, design.pitch_decay, state.residuals
-    )
+    store(state.history, push(load(state.history), sample))
     _score_candidates(design, state, residual)
     _follow_envelopes(state, magnitude, sample)
 
@@ -190,11 +174,29 @@ def update(
         + design.envelope_share * state.slow_envelope * state.slow_envelope
         + design.hidden_share * hidden
     )
-    advance_rls(state.slow, sample, noise, design.slow_forgetting, sample, 0.0)
     advance_rls(state.medium, sample, noise, design.medium_forgetting, sample, 0.0)
     advance_rls(state.fast, sample, noise, design.fast_forgetting, sample, 0.0)
+    state.count += 1
+    store(
+        state.waiting,
+        state.count % RING,
+        vector(state.waiting, (sample, residual, magnitude, noise)),
+    )
 
-    _find_echo(state)
-    _offer_candidates(state, residual, sample - previous)
-    _offer_sizes(state, magnitude, step, scale)
-    _offer_cues(state, sample, sample - previous)
+
+@kernel
+def facts_of(state: Record, age: int) -> Any:
+    """Those of the sample that is `age` before the latest. Before the first, all is silence."""
+    row = state.waiting[(state.count - age) % RING]
+    return row[SAMPLE], row[RESIDUAL], row[MAGNITUDE], row[NOISE]
+
+
+@kernel
+def offer(state: Record, past: Record, step: float, scale: float) -> None:
+    """Set the network's inputs and candidates. `past` is the long-term half."""
+    latest = facts_of(state, 0)
+    slope = latest[SAMPLE] - facts_of(state, 1)[SAMPLE]
+    state.prediction = total(load(past.slow.weights) * load(state.history))
+    _offer_candidates(state, past, latest[RESIDUAL], slope)
+    _offer_sizes(state, past, latest[MAGNITUDE], step, scale)
+    _offer_cues(state, past, latest[SAMPLE], slope)

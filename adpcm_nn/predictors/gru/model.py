@@ -14,9 +14,12 @@ from numpy.typing import NDArray
 
 from adpcm_nn.errors import FormatError
 from adpcm_nn.predictors.gru.features import CANDIDATES, INPUTS
+from adpcm_nn.predictors.gru.long_term import LONGEST_DELAY
 from adpcm_nn.predictors.gru.network import LARGEST, ONE
 
-MAGIC = b"ADNN model 1\n"
+MAGIC, FIRST_MAGIC = b"ADNN model 2\n", b"ADNN model 1\n"
+#: What a file of the first kind leaves out of its design. Release 2.0 reads no other kind.
+FIRST_DESIGN = {"delay": 0, "precision": 64}
 MOST_FILE_BYTES = 1 << 21
 HASH_BYTES = 4
 #: Every model that a release has coded with stays here for ever, named by its hash.
@@ -32,6 +35,8 @@ SIZES = {
     "slow_taps": range(2, 49, 2),
     "medium_taps": range(2, 49),
     "fast_taps": range(2, 49),
+    "delay": range(LONGEST_DELAY + 1),
+    "precision": range(32, 65, 32),
 }
 #: The other numbers in a design, with their limits.
 CONSTANTS = {
@@ -76,7 +81,9 @@ class Model:
         """The model with its weights rounded to the network's fixed point."""
         values = np.concatenate([weights[name].ravel() for name in weight_shapes(design)])
         fixed = np.round(values.clip(-LARGEST, LARGEST) * ONE).astype("<i2")
-        body = MAGIC + json.dumps(design, sort_keys=True).encode() + b"\n" + fixed.tobytes()
+        magic = FIRST_MAGIC if FIRST_DESIGN.items() <= design.items() else MAGIC
+        told = {k: v for k, v in design.items() if magic == MAGIC or k not in FIRST_DESIGN}
+        body = magic + json.dumps(told, sort_keys=True).encode() + b"\n" + fixed.tobytes()
         return cls(body + zlib.crc32(body).to_bytes(4, "little"))
 
     @classmethod
@@ -95,12 +102,12 @@ class Model:
     def unpack(self) -> tuple[dict[str, float], dict[str, NDArray[np.float32]]]:
         """The design and the weights."""
         body, checksum = self.data[:-4], self.data[-4:]
-        if not body.startswith(MAGIC):
+        if not body.startswith((MAGIC, FIRST_MAGIC)):
             raise FormatError("not a weights file from adpcm-nn train")
         if zlib.crc32(body) != int.from_bytes(checksum, "little"):
             raise FormatError("the weights file is damaged")
         text, _, packed = body[len(MAGIC) :].partition(b"\n")
-        design = _checked_design(text)
+        design = _checked_design(text, FIRST_DESIGN if body.startswith(FIRST_MAGIC) else {})
         shapes = weight_shapes(design)
         ends = np.cumsum([math.prod(shape) for shape in shapes.values()])
         if len(packed) != 2 * ends[-1]:
@@ -113,9 +120,9 @@ class Model:
         }
 
 
-def _checked_design(text: bytes) -> dict[str, float]:
+def _checked_design(text: bytes, implied: dict[str, int]) -> dict[str, float]:
     try:
-        given = json.loads(text)
+        given = json.loads(text) | implied
         design: dict[str, float] = {name: int(given[name]) for name in SIZES}
         design |= {name: float(given[name]) for name in CONSTANTS}
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):

@@ -65,11 +65,12 @@ def tracker(samplerate: int) -> Fields:
 
 
 @kernel
-def track(state: Record, value: float, decay: float, voters: Record) -> None:
+def track(state: Record, value: float, decay: float, voters: Record, lead: int) -> None:
     """Take in the next `value`, and set `lag`, its `strength` (0 to 1) and the `consensus`.
 
     The consensus is the mean of the delay line `voters` over all lags, each weighted by the
-    eighth power of its match. It covers fractional lags and multiples of the period.
+    eighth power of its match. It covers fractional lags and multiples of the period. It is for
+    the sample that is `lead` after the next.
     """
     state.energy = decay * state.energy + value * value + TRICKLE
     inverse_norm = 1.0 / math.sqrt(state.energy)
@@ -90,7 +91,7 @@ def track(state: Record, value: float, decay: float, voters: Record) -> None:
         weight = match * match
         weight *= weight
         weight *= weight
-        votes += weight * delayed(voters, lag, lags)
+        votes += weight * delayed(voters, lag - lead, lags)
         weights += weight
     state.strength = largest(best)
     state.lag = int(largest(where(best >= state.strength, best_lags, SHORTEST_LAG)))

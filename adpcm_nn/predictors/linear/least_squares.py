@@ -24,8 +24,8 @@ from adpcm_nn.kernels.records import Fields, Record
 MOST_INFLATION = 2.0**16
 
 
-def learner(uncertainties: NDArray[np.float64], headroom: float) -> Fields:
-    """A learner for weights that start with these variances.
+def learner(uncertainties: NDArray[Any], headroom: float) -> Fields:
+    """A learner for weights that start with these variances, in their precision.
 
     Silence or a tone leaves directions unexcited, whose covariance forgetting would grow without
     bound. So it is paused while the trace is `headroom` times its starting value.
@@ -33,8 +33,8 @@ def learner(uncertainties: NDArray[np.float64], headroom: float) -> Fields:
     return {
         "matrix": np.diag(uncertainties),
         "diagonal": uncertainties,
-        "gain": np.zeros(len(uncertainties)),
-        "pending": np.zeros(len(uncertainties)),
+        "gain": np.zeros_like(uncertainties),
+        "pending": np.zeros_like(uncertainties),
         "inflation": 1.0,
         "trace_limit": headroom * math.fsum(uncertainties),
         "uncertainties": uncertainties,

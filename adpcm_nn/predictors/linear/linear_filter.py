@@ -1,7 +1,7 @@
 """Adaptive linear filters: on their own as `lms` and `rls`, after a network, and inside `gru`."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from adpcm_nn.kernels.arithmetic import within
 from adpcm_nn.kernels.compiler import kernel
@@ -16,15 +16,19 @@ LARGEST_WEIGHT = 64.0
 
 
 def linear_filter(
-    taps: int, uncertainty: float, headroom: float, first_weights: ArrayLike = SPEECH_WEIGHTS
+    taps: int,
+    uncertainty: float,
+    headroom: float,
+    first_weights: ArrayLike = SPEECH_WEIGHTS,
+    dtype: DTypeLike = np.float64,
 ) -> Fields:
     """A filter with its inputs, newest first, and what least squares knows of its weights."""
     return {
-        "weights": np.pad(np.asarray(first_weights, np.float64), (0, taps))[:taps],
-        "history": np.zeros(taps),
+        "weights": np.pad(np.asarray(first_weights, dtype), (0, taps))[:taps],
+        "history": np.zeros(taps, dtype),
         "prediction": 0.0,
         "spread": 0.0,
-        "learner": least_squares.learner(np.full(taps, uncertainty), headroom),
+        "learner": least_squares.learner(np.full(taps, uncertainty, dtype), headroom),
     }
 
 
