@@ -9,8 +9,9 @@ from support import SPEECH
 
 BLOCKS = SPEECH[: 190 * 160].reshape(-1, 160)
 FIXED = {"predictor": "rls", "bits": 3}
+G726 = {"predictor": "rls", "quantizer": "g726"}
 #: One setting for each way of framing the codes.
-FRAMINGS = {"variable": {}, "constant": {"packet_bytes": 40}, "fixed": FIXED}
+FRAMINGS = {"variable": {}, "constant": {"packet_bytes": 40}, "fixed": FIXED, "g726": G726}
 
 
 def send(pcm, samplerate=8000, **options):

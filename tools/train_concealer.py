@@ -17,10 +17,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
-from adpcm_nn.packets.content import Exact
 from adpcm_nn.packets.options import PacketOptions, packet_settings
 from adpcm_nn.packets.payload_encoder import PayloadEncoder
-from adpcm_nn.packets.reader import PayloadReader
+from adpcm_nn.packets.reader import Exact, PayloadReader
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback import concealment
 from adpcm_nn.playback.concealment import CROSS_FADE_MS, mixer

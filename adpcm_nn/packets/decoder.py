@@ -5,11 +5,11 @@ from typing import Unpack
 import numpy as np
 
 from adpcm_nn.packets import header
-from adpcm_nn.packets.content import Content, Silent
 from adpcm_nn.packets.options import PacketOptions
 from adpcm_nn.packets.ordering import TRUSTED_GAP, Sequencer, Verdict, distance
 from adpcm_nn.packets.payload_decoder import Player
 from adpcm_nn.packets.payloads import OneLate
+from adpcm_nn.packets.reader import Content, Silent
 from adpcm_nn.pcm import Pcm
 
 

@@ -17,18 +17,19 @@ from adpcm_nn.encoding.options import (
 from adpcm_nn.encoding.strategy import Strategy
 from adpcm_nn.errors import OptionError
 from adpcm_nn.option_checks import flag, number, refuse_unknown, seconds_as_samples, whole_number
-from adpcm_nn.packets.rate import LAW
+from adpcm_nn.packets.payload_format import LAW, SideCode, side_code
 
 SHORTEST_PACKET_MS, LONGEST_PACKET_MS = 2.5, 60
-# Beside its codes, a key payload needs this many bytes for its opening and its end.
+# Beside its codes, a key payload needs this many bytes for its side information and its end.
 OVERHEAD_BYTES = 2
 # What redundancy adds to that, beside a quarter of a bit a sample.
 REPAIR_BYTES = 5
-# A muted payload, the last resort of a size limit, fits the smallest.
 SMALLEST_PAYLOAD_BYTES, LARGEST_PACKET_BYTES = 3, 65535
 DEFAULT_EXPECTED_LOSS = 3
 #: Up to this many bits a sample, the encoder shapes the noise.
 SHAPED_BITS = 3.5
+#: For packets longer than this, keys are the kind whose side information is cheapest.
+MOSTLY_KEYS_S = 0.015
 
 
 class PacketOptions(Options, total=False):
@@ -78,7 +79,7 @@ class PacketSettings:
     header_bytes: int
     codec: Codec
     strategy: Strategy
-    #: The bits of each code at a fixed rate, or None if the codes are range coded.
+    #: The bits of every code with the g726 quantizer. The others choose a step to suit the size.
     fixed_bits: int | None
     constant_size: bool
     payload_bytes: float
@@ -96,6 +97,11 @@ class PacketSettings:
     @property
     def packet_s(self) -> float:
         return self.packet_samples / self.samplerate
+
+    @property
+    def side_code(self) -> SideCode:
+        signature = self.identity[0] if self.fixed_bits else None
+        return side_code(self.constant_size, self.packet_s > MOSTLY_KEYS_S, signature)
 
     def packets_in(self, seconds: float) -> int:
         """The nearest whole number of packets, and at least one."""
@@ -136,8 +142,8 @@ def _payload_limit(name: str, size: int | None, least: int, header_bytes: int) -
 def _usual_size(codec: Codec, samples: int, header_bytes: int, redundancy: bool) -> float:
     """The payload when no size or bitrate is given. Repair copies then come on top."""
     size = (codec.scheme.bits or DEFAULT_AVERAGE) * samples / 8
-    if codec.scheme.bits and codec.scheme.rate.quantizer != "learned":
-        return 1 + math.ceil(size)
+    if codec.scheme.rate.quantizer == "g726":  # Its repair copy cannot be coarser.
+        return OVERHEAD_BYTES + math.ceil(size + redundancy * (1 + size))
     size = max(size if codec.scheme.bits else size - header_bytes, _smallest_payload(samples))
     size += redundancy * (REPAIR_BYTES + samples / 32)
     return math.ceil(size) if codec.scheme.bits else size
@@ -169,8 +175,8 @@ def packet_settings(
     average = DEFAULT_AVERAGE if size is None else min(8 * size / samples, SHAPED_BITS)
     if size is None:
         size = _usual_size(codec, samples, header_bytes, redundancy)
-    # With a learned scale, range coding into the same bytes sounds far better than fixed codes.
-    fixed_bits = None if scheme.rate.quantizer == "learned" else scheme.bits
+    # Range coding into the same bytes sounds far better than codes of a fixed width.
+    fixed_bits = scheme.bits if scheme.rate.quantizer == "g726" else None
     constant_size = exact is not None or scheme.bits is not None
     if constant_size and largest is not None and size > largest:
         raise OptionError(f"packets of {size + header_bytes:g} bytes exceed max_packet_bytes")

@@ -9,7 +9,7 @@ from adpcm_nn.packets.options import PacketSettings
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback.comfort_noise import describe
 
-#: The first byte of a noise update. No other payload starts with it.
+#: The first byte of a noise update. No payload with codes starts with it.
 NOISE_UPDATE = 0xFF
 # The first update of a pause is soon repeated, in case it is lost. The rest are this far apart, or
 # further if they would cost more than a byte a packet.
@@ -33,8 +33,8 @@ def noise_update(description: bytes, size: int) -> bytes:
 def description_in(update: bytes) -> bytes | None:
     """None if the bytes are not a noise update after all."""
     description = update[2:]
-    valid = description and update[1] == _check(description) and description[0] >= LOUDEST_LEVEL
-    return description if valid else None
+    valid = description and update[:2] == bytes([NOISE_UPDATE, _check(description)])
+    return description if valid and description[0] >= LOUDEST_LEVEL else None
 
 
 class Pauses:

@@ -4,9 +4,8 @@ from typing import Unpack
 
 import numpy as np
 
-from adpcm_nn.packets.content import Content, Exact, Silent
 from adpcm_nn.packets.options import PacketOptions, packet_settings
-from adpcm_nn.packets.reader import PayloadReader
+from adpcm_nn.packets.reader import Content, Exact, PayloadReader, Silent
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback import enhancer
 from adpcm_nn.playback.comfort_noise import ComfortNoise
@@ -43,12 +42,7 @@ class Player:
         self._description: bytes | None = None
         self._noise_left = 0
         self._enhancer = None
-        if (
-            settings.enhance
-            and settings.codec.shaping
-            and not settings.fixed_bits
-            and enhancer.supports(self.samplerate)
-        ):
+        if settings.enhance and settings.codec.shaping and enhancer.supports(self.samplerate):
             self._enhancer = enhancer.Enhancer(self.samplerate, realtime=not settings.release_gil)
         self._started = False
 
@@ -83,8 +77,7 @@ class Player:
             return np.zeros(count, np.int16)
         else:
             pcm = self._concealer.fill(count, after.pcm if after else None)
-        unknown = np.frombuffer(bytearray(4 * count), np.float32)
-        return self._enhanced(pcm, Exact(pcm, unknown, unknown))
+        return self._enhanced(pcm, Exact.uncoded(pcm))
 
     def _enhanced(self, pcm: Pcm, source: Exact) -> Pcm:
         return self._enhancer.enhance(pcm, source.step, source.scale) if self._enhancer else pcm

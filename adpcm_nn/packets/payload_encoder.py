@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike
 
 from adpcm_nn.dsp.recent import copy_of
 from adpcm_nn.errors import CodecError, OptionError
-from adpcm_nn.packets.fixed_frames import FixedWriter
 from adpcm_nn.packets.options import PacketOptions, packet_settings
 from adpcm_nn.packets.pauses import Pauses
 from adpcm_nn.packets.protection import protection
-from adpcm_nn.packets.range_writer import RangeWriter
+from adpcm_nn.packets.writer import PayloadWriter
 from adpcm_nn.pcm import FloatCheck, Pcm, to_int16, to_mono_int16
 
 # By default a packet may be twice the average, or for a short one this many bytes more...
@@ -46,7 +45,7 @@ class PayloadEncoder:
         self.reconstructed = np.zeros(0, np.int16)
         #: Whether the latest packet held audio, rather than a noise update or nothing.
         self.speaking = False
-        self._writer = FixedWriter(settings) if settings.fixed_bits else RangeWriter(settings)
+        self._writer = PayloadWriter(settings)
         self._pauses = Pauses(settings) if settings.dtx else None
         self._floats = FloatCheck()
         self._previous: Pcm | None = None
@@ -79,8 +78,8 @@ class PayloadEncoder:
         """
         if self._settings.fixed_bits:
             raise OptionError(
-                f"these packets have {self._settings.fixed_bits} bits for every sample: "
-                "to change the bitrate later, give both ends a bitrate at the start"
+                f"the g726 quantizer has {self._settings.fixed_bits} bits for every sample: "
+                "to change the bitrate, choose another"
             )
         self._aim(self._settings.payload_bytes_at(bitrate))
 

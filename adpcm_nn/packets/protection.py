@@ -9,8 +9,8 @@ from adpcm_nn.packets.options import DEFAULT_EXPECTED_LOSS, PacketSettings
 # costs about the same bytes in any packet, so smaller ones afford fewer, up to the longest wait.
 # With no loss expected, keys serve only those who join.
 SELF_CONTAINED_S, SELF_CONTAINED_BYTES = 0.02, 26
-LONGEST_WAIT_S, JOINING_WAIT_S = 0.1, 1.0
-# At 16 kbit/s this gives a key every 20 ms in 10 ms packets, and every 95 ms in 5 ms packets.
+LONGEST_WAIT_S, JOINING_WAIT_S = 0.026, 1.0
+# At 16 kbit/s this gives a key every third 10 ms packet, and every fifth 5 ms packet.
 STEEPNESS = 2.5
 #: Repair copies pay from this percentage of loss, in payloads with room for them.
 REPAIRED_LOSS = 5
@@ -38,7 +38,8 @@ def _key_packets(settings: PacketSettings, payload_bytes: float) -> float:
     if not settings.expected_loss:
         return joining
     shortfall = min(SELF_CONTAINED_S / settings.packet_s, SELF_CONTAINED_BYTES / payload_bytes)
-    wait_s = min(max(shortfall, 1) ** STEEPNESS * settings.packet_s, LONGEST_WAIT_S)
+    longest_s = max(LONGEST_WAIT_S, settings.packet_s)
+    wait_s = min(max(shortfall, 1) ** STEEPNESS * settings.packet_s, longest_s)
     rarity = math.sqrt(DEFAULT_EXPECTED_LOSS / settings.expected_loss)
     return min(settings.packets_in(rarity * wait_s), joining)
 
@@ -46,7 +47,8 @@ def _key_packets(settings: PacketSettings, payload_bytes: float) -> float:
 def protection(settings: PacketSettings, payload_bytes: float) -> Protection:
     """What suits the settings at that size. A payload with a repair copy is always a key."""
     roomy = payload_bytes >= max(ROOMY_BYTES, ROOMY_BITS_PER_SAMPLE * settings.packet_samples / 8)
-    if not (settings.redundancy or (roomy and settings.expected_loss >= REPAIRED_LOSS)):
+    pays = roomy and settings.expected_loss >= REPAIRED_LOSS and not settings.fixed_bits
+    if not (settings.redundancy or pays):
         return Protection(_key_packets(settings, payload_bytes), None, math.inf)
     loss = max(settings.expected_loss, 10 if settings.redundancy else 0)
     octaves = REPAIR_OCTAVES - OCTAVES_PER_DOUBLING * math.log2(loss / 10)

@@ -126,8 +126,8 @@ def test_the_view_shows_the_codec_and_obeys_keys(card):
         type_on_sight(
             ours,
             (b"gru, 16 kbit/s", b"p"),
-            (b"prnn, 2 bits", b"+"),
-            (b"prnn, 3 bits", b"g"),
+            (b"prnn, 16 kbit", b"+"),
+            (b"prnn, 2 bits", b"g"),
             (b"G.726, 4", b"b"),
             (b"bypass ", b"q"),
             (b"packets lost", b""),

@@ -5,9 +5,9 @@ import pytest
 
 import adpcm_nn
 from adpcm_nn import PacketDecoder, PacketEncoder
-from adpcm_nn.evaluation.measures import snr_db
-from packet_support import BLOCKS, FIXED, exact_decoder, kbps, received, send, sent
-from support import SPEECH
+from adpcm_nn.evaluation.measures import pesq, snr_db
+from packet_support import BLOCKS, FIXED, G726, exact_decoder, kbps, received, send, sent
+from support import SPEECH, package
 
 _random = np.random.default_rng(0)
 #: Silence, speech, and the costliest sounds there are, each starting with no warning.
@@ -29,7 +29,7 @@ HOSTILE = np.concatenate(
 @pytest.mark.parametrize("packet_ms", [2.5, 60])
 @pytest.mark.parametrize(
     "options",
-    [{}, {"bits": 2}, FIXED, {"predictor": "rls", "quantizer": "g726"}, {"redundancy": True}],
+    [{}, {"bits": 2}, FIXED, G726, G726 | {"redundancy": True}, {"redundancy": True}],
     ids=str,
 )
 def test_packets_decode_to_the_encoders_reconstruction(options, packet_ms):
@@ -75,7 +75,8 @@ def test_a_constant_size_holds_for_any_input(options):
 
 def test_bits_give_a_constant_size():
     assert {len(packet) for packet in sent(bits=2)[0]} == {2 + 40}
-    assert {len(packet) for packet in sent(**FIXED)[0]} == {3 + 60}
+    assert {len(packet) for packet in sent(**FIXED)[0]} == {2 + 60}
+    assert {len(packet) for packet in sent(**G726)[0]} == {4 + 80}
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,7 @@ def test_speech_after_a_long_silence_soon_keeps_to_the_bitrate():
     assert kbps(packets[500:]) < 1.12 * 16
 
 
-@pytest.mark.parametrize("options", [{}, {"key_interval": 0}, {"packet_bytes": 40}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"key_interval": 0}, {"packet_bytes": 40}, FIXED], ids=str)
 def test_the_bitrate_can_change_between_any_two_packets(options):
     encoder, decoder = PacketEncoder(8000, **options), exact_decoder(**options)
     for bitrate in (32, 10):
@@ -139,10 +140,86 @@ def test_wrong_calls_are_refused():
         PacketEncoder(8000).encode(SPEECH[:161])
     with pytest.raises(adpcm_nn.OptionError, match="bitrate must be"):
         PacketEncoder(8000).set_bitrate(500)
-    with pytest.raises(adpcm_nn.OptionError, match="3 bits for every sample"):
-        PacketEncoder(8000, **FIXED).set_bitrate(16)
+    with pytest.raises(adpcm_nn.OptionError, match="4 bits for every sample"):
+        PacketEncoder(8000, **G726).set_bitrate(16)
 
 
 def test_quiet_speech_after_loud_noise_is_not_starved():
     noise = np.random.default_rng(0).normal(0, 6000, (300, 160)).astype(np.int16)
     assert kbps(send(np.vstack([noise, BLOCKS // 8]))[0][300:]) > 0.9 * 16
+
+
+def tone(*hertz, seconds=3):
+    return sum(np.sin(2 * np.pi * each / 8000 * np.arange(seconds * 8000)) for each in hertz)
+
+
+SOUNDS = {
+    "dial tone": 4000 * tone(350, 440),
+    "answer tone": 12000 * tone(2100),
+    "keys": 8000 * tone(697, 1209) * (tone(5) > 0),
+    "square wave": 20000 * np.sign(tone(200)),
+    "offset": np.full(24000, 9000),
+    "hum": 60 * tone(50),
+    "loud noise": _random.normal(0, 7000, 24000),
+}
+
+
+@pytest.mark.parametrize("bitrate", [8, 16])
+@pytest.mark.parametrize("sound", SOUNDS)
+def test_speech_after_any_sound_is_coded_as_speech_alone_is(sound, bitrate):
+    package("pesq")
+    before = SOUNDS[sound].astype(np.int16).reshape(-1, 160)
+    packets, clean = send(np.vstack([before, BLOCKS]), bitrate=bitrate)
+    assert kbps(packets[: len(before)]) < 1.1 * bitrate
+    assert kbps(packets[len(before) :]) == pytest.approx(bitrate, rel=0.1)
+    after, alone = (
+        pesq(BLOCKS.ravel(), np.concatenate(each), 8000)
+        for each in (clean[len(before) :], sent(bitrate=bitrate)[1])
+    )
+    assert after > alone - 0.1
+
+
+def onset_cases():
+    yield 48000, {"packet_ms": 60, "bits": 3, "expected_loss": 0}
+    yield 16000, {"packet_ms": 60, "packet_bytes": 600, "expected_loss": 0}
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        samplerate, packet_ms = random.choice([8000, 16000, 48000]), random.choice([5, 10, 20, 60])
+        size = int(samplerate * packet_ms / 4000) + 4
+        limits = [{}, {"bits": 2}, {"bits": 5}, {"packet_bytes": size}]
+        limits.append({"bitrate": samplerate / 500, "max_packet_bytes": size})
+        options = {
+            "packet_ms": int(packet_ms),
+            "predictor": str(random.choice(["gru", "rls"])),
+            "expected_loss": int(random.choice([0, 3, 10])),
+        }
+        yield int(samplerate), options | random.choice(limits)
+
+
+@pytest.mark.parametrize(("samplerate", "options"), list(onset_cases()), ids=str)
+def test_an_onset_is_neither_muted_nor_made_louder(samplerate, options):
+    length, random = samplerate * 60 // 1000, np.random.default_rng(1)
+    for level, floor, delay in [(1800, 0, 0), (1800, 2, 0.4), (9000, 0, 0.7), (150, 0, 0.1)]:
+        envelope = np.where(np.arange(5 * length) < (2 + delay) * length, floor, level)
+        pcm = (envelope * random.standard_normal(5 * length)).clip(-32768, 32767).astype(np.int16)
+        heard = received(send(pcm, samplerate, **options)[0], samplerate, **options).ravel()
+        assert np.abs(heard * 1.0).max() < 2 * np.abs(pcm * 1.0).max()
+        first = slice(int((2 + delay) * length), int((2 + delay) * length) + samplerate // 100)
+        assert snr_db(pcm[first], heard[first]) > 1 and snr_db(pcm, heard) > 3
+
+
+@pytest.mark.parametrize("level", [150, 1800])
+def test_the_smallest_packets_never_come_out_much_louder(level):
+    pcm = (level * tone(1130, seconds=1) * (tone(7, seconds=1) > 0)).astype(np.int16)
+    options = {"packet_bytes": 6, "packet_ms": 2.5, "expected_loss": 0}
+    packets, clean = send(pcm, 16000, **options)
+    assert np.array_equal(received(packets, 16000, **options), clean)
+    assert level / 2 < np.abs(clean).max() < 2 * level
+
+
+def test_short_packets_are_soon_back_in_step_after_a_loss():
+    packets = send(SPEECH[:8000], packet_ms=5)[0]
+    decoder = exact_decoder(packet_ms=5)
+    for number, packet in enumerate(packets):
+        decoder.decode(None if number % 23 == 11 else packet)
+    assert 9 <= decoder.concealed <= 9 * 5
