@@ -11,6 +11,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ import adpcm_nn
 from adpcm_nn import g711, g726, rtp
 from adpcm_nn.kernels import machine, store
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.predictors.base import BUILT_IN
+from adpcm_nn.predictors.base import BUILT_IN, Predictor
+from adpcm_nn.predictors.linking import link
 
 #: Each takes some 300 MB, and more of them would mostly compile the same kernels.
 MOST_PROCESSES = 4
@@ -101,12 +103,22 @@ def _predictor(name: str) -> None:
     adpcm_nn.prediction_gain(_voice(8000), predictor=name)
 
 
+@dataclass(frozen=True)
+class _Plain(Predictor):
+    compiled = False
+
+
+def _plain_python() -> None:
+    link(_Plain(), 8000)
+
+
 #: In an order in which those that run side by side have little in common.
 JOBS: list[Callable[[], None]] = [
     _files,
     _standards,
     _real_time,
     _fixed_rates,
+    _plain_python,
     *(partial(_predictor, name) for name in BUILT_IN),
 ]
 

@@ -1,7 +1,6 @@
 """Runs the jobs of `encode` and `decode`, and says how they went."""
 
 import threading
-import time
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from adpcm_nn.files.conversion import Conversion, convert
 from adpcm_nn.files.destination import is_closed_pipe
 from adpcm_nn.files.jobs import Job, Plan
 from adpcm_nn.files.report import Progress, Report, Tally
-from adpcm_nn.kernels.compiler import seconds_compiling
+from adpcm_nn.kernels.compiler import working_time
 from adpcm_nn.streams.runs import thread_count
 
 
@@ -23,13 +22,8 @@ class _Outcome(NamedTuple):
     elapsed_s: float
 
 
-def _clock() -> float:
-    """It stands still while code is compiled, which says nothing of the codec's speed."""
-    return time.perf_counter() - seconds_compiling()
-
-
 def _attempt(job: Job, how: Conversion, progress: Progress) -> _Outcome:
-    began = _clock()
+    began = working_time()
     result: Report | Exception
     try:
         result = convert(job, how, progress)
@@ -37,7 +31,7 @@ def _attempt(job: Job, how: Conversion, progress: Progress) -> _Outcome:
         if is_closed_pipe(error):
             raise
         result = error.with_traceback(None)  # Its frames hold the audio.
-    return _Outcome(job, result, max(_clock() - began, 1e-6))
+    return _Outcome(job, result, max(working_time() - began, 1e-6))
 
 
 def _facts(tally: Tally, speed: float) -> str:

@@ -51,7 +51,7 @@ def _causality(predictor: Predictor, speech: Pcm) -> Finding:
 
 
 def _lockstep(predictor: Predictor, speech: Pcm) -> Finding:
-    if predictor.revision(SAMPLERATE) != predictor.revision(SAMPLERATE):
+    if predictor.compiled and predictor.revision(SAMPLERATE) != predictor.revision(SAMPLERATE):
         return Finding(
             "lockstep", False, "the starting state or the constants differ from call to call"
         )
@@ -114,14 +114,16 @@ def check_predictor(
     `speech` is two or more seconds of 8 kHz int16, in place of a synthetic voice.
     """
     chosen, speech = parse_predictor(predictor), vowels(3) if speech is None else speech
-    inspection = inspect(chosen, speech)
-    if inspection.overrun:  # Running it here would corrupt this process's memory.
-        return [_bounds(inspection.overrun)]
+    findings = []
+    if chosen.compiled:  # Python checks its own indexes, and has no code to read.
+        inspection = inspect(chosen, speech)
+        if inspection.overrun:  # Running it here would corrupt this process's memory.
+            return [_bounds(inspection.overrun)]
+        findings += [_bounds(None), _portability(inspection.unportable)]
     return [
-        _bounds(None),
+        *findings,
         _causality(chosen, speech),
         _lockstep(chosen, speech),
-        _portability(inspection.unportable),
         _usefulness(chosen, speech),
         *_stability(chosen, speech, seconds),
     ]

@@ -2,8 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,11 +11,12 @@ from adpcm_nn.codecs.adpcm.channel import LEVELS
 from adpcm_nn.codecs.adpcm.lockstep import bounded_prediction
 from adpcm_nn.encoding.channel import OPENING_LEVEL
 from adpcm_nn.errors import CodecError
-from adpcm_nn.kernels.compiler import compiled, explaining_failures
+from adpcm_nn.kernels.compiler import compiled
 from adpcm_nn.kernels.records import copy_records, make_records
 from adpcm_nn.option_checks import whole_number
 from adpcm_nn.pcm import to_mono_int16
 from adpcm_nn.plugins import parse_predictor
+from adpcm_nn.predictors import linking
 from adpcm_nn.predictors.base import Predictor
 from adpcm_nn.predictors.linear.linear_filter import LARGEST_WEIGHT
 from adpcm_nn.predictors.online.online_network import OnlineNetwork
@@ -31,26 +30,38 @@ PRETRAINING_SAMPLES = 300
 EPOCHS = {"gd": 200, "erls": 5, "dekf": 5}
 
 
+@compiled
+def _open_loop(links: Array, states: Array, level: float, samples: Array, out: Array) -> None:
+    link = links[0]
+    state = states[0]
+    if level > 0.0:
+        linking.start(link, state, level)
+    for index in range(len(samples)):
+        linking.foresee(link, state, link.forecast)
+        out[index] = link.forecast.prediction
+        residual = samples[index] - bounded_prediction(out[index])
+        linking.update(link, state, samples[index], residual, 0.0)
+
+
 class OpenLoop:
     """A predictor's state, advanced on whatever samples it is given."""
 
     def __init__(self, predictor: Predictor, samplerate: int) -> None:
-        self._predictor = predictor
-        self._loop, self._constants, self._fresh = _build(
-            predictor, samplerate, predictor.revision(samplerate)
-        )
+        self._link = linking.link(predictor, samplerate)
+        self._loop = linking.blaming(predictor, _open_loop)
+        self._addresses = make_records({**self._link.addresses, "forecast": linking.FORECAST})
         self.restart()
 
     def restart(self) -> None:
-        self.state = copy_records(self._fresh)
+        self.state = copy_records(self._link.state)
         self._level = LEVELS[OPENING_LEVEL]
 
     def run(self, samples: ArrayLike) -> NDArray[np.float64]:
         """The prediction that was made of each sample, before it was held to any range."""
         signal = np.array(samples, np.float64)
         predictions = np.empty_like(signal)
-        with explaining_failures(self._predictor):
-            self._loop(self._constants, self.state, self._level, signal, predictions)
+        hidden = self.state.view((np.void, self.state.itemsize))
+        self._loop(self._addresses, hidden, self._level, signal, predictions)
         self._level = 0.0
         return predictions
 
@@ -72,29 +83,6 @@ class OpenLoop:
             weights = (best + share * change).clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
             self.restart()
         self.state["network"]["weights"] = best
-
-
-@lru_cache(maxsize=64)
-def _build(
-    predictor: Predictor, samplerate: int, revision: bytes
-) -> tuple[Callable[..., None], Array, Array]:
-    start, predict, update = map(predictor.method, ("start", "predict", "update"))
-
-    def open_loop(
-        constants: Array, states: Array, level: float, samples: Array, predictions: Array
-    ) -> None:
-        options = constants[0]
-        state = states[0]
-        if level > 0.0:
-            start(options, state, level)
-        for index in range(len(samples)):
-            predictions[index] = predict(options, state)
-            residual = samples[index] - bounded_prediction(predictions[index])
-            update(options, state, samples[index], residual, 0.0)
-
-    constants = make_records(predictor.constants(samplerate))
-    state = make_records(predictor.state(samplerate))
-    return compiled(open_loop, constants.dtype, state.dtype), constants, state
 
 
 def gain_db(samples: Array, predictions: Array) -> float:

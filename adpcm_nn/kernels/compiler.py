@@ -6,6 +6,7 @@ Only if it is in neither is numba imported, to compile it.
 
 import contextlib
 import logging
+import math
 import threading
 import time
 import uuid
@@ -32,7 +33,6 @@ _new_kernels: list[Callable[..., Any]] = []
 _addresses: dict[str, int] = {}
 #: Those whose code numba holds, and would drop with them.
 _unportable: list["Compilation"] = []
-_durations: list[float] = []
 
 
 class _Registration:
@@ -52,9 +52,25 @@ def kernel(function: Function) -> Function:
     return function
 
 
-def seconds_compiling() -> float:
-    """How long this process has spent compiling, so that a timing can leave it out."""
-    return sum(_durations)
+class _Clock:
+    """Seconds, as `time.perf_counter` gives them, but they stand still during compiling."""
+
+    def __init__(self) -> None:
+        self._lost, self._stopped_at = 0.0, math.inf
+
+    def __call__(self) -> float:
+        return min(time.perf_counter() - self._lost, self._stopped_at)
+
+    @contextlib.contextmanager
+    def stopped(self) -> Iterator[None]:
+        self._stopped_at = self()
+        try:
+            yield
+        finally:
+            self._lost, self._stopped_at = time.perf_counter() - self._stopped_at, math.inf
+
+
+working_time = _Clock()
 
 
 def compilation(
@@ -104,9 +120,8 @@ def _address(function: Callable[..., Any], arguments: tuple[Any, ...], for_pytho
             if code := store.find(name):
                 _addresses[name] = machine.load(code, name)
             else:
-                began = time.perf_counter()
-                _addresses[name] = _compile(function, arguments, name, for_python)
-                _durations.append(time.perf_counter() - began)
+                with working_time.stopped():
+                    _addresses[name] = _compile(function, arguments, name, for_python)
         return _addresses[name]
 
 

@@ -32,8 +32,12 @@ class Unsure(Exception):
     """The code depends on something whose changes a fingerprint would not show."""
 
 
+def is_kernel(function: Callable[..., Any]) -> bool:
+    return _KERNEL_MARK in vars(function)
+
+
 def mark_as_kernel(function: Callable[..., Any], mark: Callable[[Any], object]) -> None:
-    if _KERNEL_MARK not in vars(function):
+    if not is_kernel(function):
         vars(function)[_KERNEL_MARK] = mark(function)
 
 
@@ -165,7 +169,7 @@ class _Walk:
         names = tuple(name for each in _with_inner(code) for name in each.co_names)
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
         # The operations of `lanes` have no code, and are told apart by name.
-        role: Any = function.__qualname__ if ours else _KERNEL_MARK in vars(function)
+        role: Any = function.__qualname__ if ours else is_kernel(function)
         taught = [] if role else self.extensions.get(function, [])
         given = (function.__defaults__, function.__kwdefaults__, cells, role, taught)
         read = {name: function.__globals__.get(name) for name in _global_names(code)}

@@ -112,7 +112,8 @@ def load(code: ObjectCode, name: str) -> int:
     """The address of the function `name`. Code is never unloaded."""
     _engine().add_object_file(llvm.ObjectFileRef.from_data(code.data))
     _engine().finalize_object()
-    return int(_engine().get_function_address(name))
+    # Code that cannot be moved out of numba only has its name here.
+    return int(_engine().get_function_address(name) or llvm.address_of_symbol(name))
 
 
 class _MethodDef(ctypes.Structure):

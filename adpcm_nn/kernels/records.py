@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adpcm_nn.errors import CompileError
+
 #: Field names and starting values: numbers, arrays, further `Fields`, or lists of those.
 Fields = Mapping[str, Any]
 #: One record as a kernel sees it, with each field an attribute.
@@ -27,7 +29,7 @@ def _intern(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype
 
 
-def _is_list_of_fields(value: Any) -> bool:
+def is_list_of_fields(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
 
 
@@ -41,13 +43,18 @@ def _number_type(value: Any) -> np.dtype[Any]:
 def _layout(fields: Fields) -> np.dtype[Any]:
     fields = fields or {"unused": 0}  # NumPy 1.26 crashes on an empty record inside another.
     formats, offsets, end = [], [], 0
-    for value in fields.values():
+    for name, value in fields.items():
         if isinstance(value, Mapping):
             dtype = _layout(value)
-        elif _is_list_of_fields(value):
+        elif is_list_of_fields(value):
             dtype = np.dtype((_layout(value[0]), (len(value),)))
         else:
             dtype = np.dtype((_number_type(value), np.shape(value)))
+        if dtype.hasobject:
+            raise CompileError(
+                f"does not compile: {name} is a {type(value).__name__}; "
+                "make it a number or an array, or set compiled = False"
+            )
         # A vector that straddles two cache lines takes two loads.
         alignment = CACHE_LINE_BYTES if dtype.kind == "V" else dtype.alignment
         formats.append(dtype)
@@ -62,7 +69,7 @@ def _fill(records: NDArray[Any], fields: Fields) -> None:
     for name, value in fields.items():
         if isinstance(value, Mapping):
             _fill(records[name], value)
-        elif _is_list_of_fields(value):
+        elif is_list_of_fields(value):
             for number, item in enumerate(value):
                 _fill(records[name][..., number], item)
         else:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
@@ -9,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from adpcm_nn.errors import OptionError
-from adpcm_nn.kernels.compiler import kernel
+from adpcm_nn.kernels.compiler import explaining_failures, kernel
 from adpcm_nn.kernels.part import Part
 from adpcm_nn.kernels.records import Record, make_records
 from adpcm_nn.option_checks import ModelPath
@@ -77,6 +78,8 @@ class Predictor(Part):
     name: ClassVar[str]
     #: The step rule used at a fixed rate unless another is asked for.
     quantizer: ClassVar[str] = "envelope"
+    #: False runs the methods as plain Python, which may use any library and any state, slowly.
+    compiled: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:
         if name := vars(cls).get("name"):
@@ -155,7 +158,10 @@ class Predictor(Part):
         """Changes when the constants or the starting state do, as when they come from a file."""
         if self.name in BUILT_IN:
             return b""
-        records = make_records({"a": self.constants(samplerate), "b": self.state(samplerate)})
+        if not self.compiled:  # Its objects cannot be compared, so they are never shared.
+            return os.urandom(16)
+        with explaining_failures(self):
+            records = make_records({"a": self.constants(samplerate), "b": self.state(samplerate)})
         return hashlib.sha256(str(records.dtype).encode() + records.tobytes()).digest()
 
     def __str__(self) -> str:

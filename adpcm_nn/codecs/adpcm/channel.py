@@ -15,7 +15,7 @@ from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.kernels.compiler import compiled_for
 from adpcm_nn.kernels.records import Fields, copy_records, make_records
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.predictors.linking import Link, link
+from adpcm_nn.predictors.linking import Link, blaming, link
 
 #: A key frame's level is one byte: quarter octaves upward from 2**-4, as far as full scale.
 LEVELS = [2.0 ** (index // 4 - 4) * (1.0, 1.1875, 1.4375, 1.6875)[index % 4] for index in range(77)]
@@ -65,7 +65,9 @@ def make_program(
     state = {**state, "rate": scheme.rate.state(samplerate), "shared": shared}
     records = make_records(constants), make_records(state, copies)
     others = 0.0, NO_CUES, NO_SAMPLES, np.zeros(0, np.uint8), NO_SAMPLES, NO_LOG
-    return Program(compiled_for(loop, *records, *others, nogil=not realtime), *records, predictor)
+    nogil = scheme.predictor.compiled and not realtime
+    loop = blaming(scheme.predictor, compiled_for(loop, *records, *others, nogil=nogil))
+    return Program(loop, *records, predictor)
 
 
 def key_level_of(level: int | None) -> float:
@@ -85,10 +87,13 @@ class Channel:
         self._memory = self._state[:1].view(np.uint8).data
 
     def snapshot(self) -> bytes:
-        return bytes(self._memory)
+        interpreter = self._predictor.interpreter
+        return interpreter.snapshot(self._memory) if interpreter else bytes(self._memory)
 
     def restore(self, snapshot: bytes) -> None:
         self._memory[:] = snapshot
+        if interpreter := self._predictor.interpreter:
+            interpreter.restore(snapshot)
 
 
 @lru_cache(maxsize=64)
