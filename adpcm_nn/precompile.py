@@ -23,6 +23,8 @@ from adpcm_nn import g711, g726, rtp
 from adpcm_nn.kernels import machine, store
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.predictors.base import BUILT_IN, Predictor
+from adpcm_nn.predictors.gru.model import SHIPPED
+from adpcm_nn.predictors.gru.predictor import Gru
 from adpcm_nn.predictors.linking import link
 
 #: Each takes some 300 MB, and more of them would mostly compile the same kernels.
@@ -80,12 +82,14 @@ def _files() -> None:
         _file(**options)
     for samplerate in (16000, 44100, 48000):
         _file(samplerate, channels=2)
+        _file(samplerate, bitrate=10)
 
 
 def _real_time() -> None:
     for options in ({}, {"effort": 0}, {"expected_loss": 0.1, "dtx": True}):
         _packets(**options)
-    _packets(16000)
+    _packets(16000, bitrate=16)
+    _packets(48000)
     _call()
 
 
@@ -99,6 +103,8 @@ def _predictor(name: str) -> None:
     for samplerate in (8000, 16000):
         _file(samplerate, predictor=name)
         _packets(samplerate, predictor=name)
+    _file(predictor=name, bits=4)
+    _packets(predictor=name, bits=4)
     _file(predictor=name, lossless=True)
     adpcm_nn.prediction_gain(_voice(8000), predictor=name)
 
@@ -108,7 +114,10 @@ class _Plain(Predictor):
     compiled = False
 
 
-def _plain_python() -> None:
+def _other_predictors() -> None:
+    """The weights that older streams name, and the calls to a predictor in plain Python."""
+    for path in SHIPPED.glob("*.model"):
+        link(Gru().with_model(path), 8000)
     link(_Plain(), 8000)
 
 
@@ -118,7 +127,7 @@ JOBS: list[Callable[[], None]] = [
     _standards,
     _real_time,
     _fixed_rates,
-    _plain_python,
+    _other_predictors,
     *(partial(_predictor, name) for name in BUILT_IN),
 ]
 
@@ -147,7 +156,7 @@ def main() -> int:
     with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
         used, finished = zip(*pool.map(_files_for, JOBS), strict=True)
     for outdated in set(store.BUILT.folder.glob("*")).difference(*used):
-        outdated.unlink()
+        outdated.unlink(missing_ok=True)
     return 0 if all(finished) else 1
 
 

@@ -145,7 +145,7 @@ def _specialised(
     return python_function(_address(function, arguments, True), function.__name__, table)
 
 
-def compiled(function: Function, *layouts: Any, nogil: bool = True) -> Function:
+def compiled(function: Function, *, nogil: bool = True) -> Function:
     """Make `function` an entry point, which gets its code at the first call with new types.
 
     An audio callback wants `nogil=False`, because getting the GIL back from a busy thread takes
