@@ -21,14 +21,15 @@ lint: dev
 	$(BIN)/lint-imports
 
 dev: $(VENV)/installed
-	$(BIN)/pip install -q -e ".[dev]"
+	$(BIN)/pip install -q "adpcm-nn[dev]"
 
-$(VENV)/installed: pyproject.toml
+# This compiles the kernels. Extras are then added by name, so that pip does not build again.
+$(VENV)/installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -e ".[test]"
 	touch $@
 
 # pesq needs a C compiler. Without it the demo goes on, and says what is left out.
 $(VENV)/measures-tried: $(VENV)/installed
-	-$(BIN)/pip install -q -e ".[eval]"
+	-$(BIN)/pip install -q "adpcm-nn[eval]"
 	touch $@

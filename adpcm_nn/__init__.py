@@ -3,7 +3,7 @@
     data = adpcm_nn.encode(pcm, 8000)
     pcm, samplerate = adpcm_nn.decode(data)
 
-Each name is imported when it is first used, so importing the package does not load numba.
+Each name is imported when it is first used, so importing the package does not even load NumPy.
 """
 
 from importlib import import_module

@@ -32,10 +32,10 @@ from adpcm_nn.streams.runs import thread_count
 from doc_tables import Docs, measuring_parser
 
 TURNS, PACKET = 7, 160
-#: Makes numba write the code of an x86 processor without AVX-512.
+#: Chooses the code that an x86 processor without AVX-512 gets.
 AVX2_ONLY = {
-    "NUMBA_CPU_NAME": "znver3",
-    "NUMBA_CPU_FEATURES": "+avx2,+avx,+fma,+bmi,+bmi2,+sse4.2,+popcnt,+lzcnt,+f16c,+movbe",
+    "NUMBA_CPU_NAME": "x86-64-v3",
+    "NUMBA_CPU_FEATURES": "",
 }
 #: Gives the seconds that one turn took.
 Turn = Callable[[], float]

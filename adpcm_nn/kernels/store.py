@@ -51,11 +51,12 @@ def _check_private(path: Path, *, on_the_way: bool = False) -> None:
         is_private = on_the_way or path.is_relative_to(Path.home().resolve())
     else:
         status = path.lstat()
-        group_writes = status.st_mode & stat.S_IWGRP and not _is_own_group(status.st_gid)
-        is_shared = group_writes or status.st_mode & stat.S_IWOTH or path.is_symlink()
-        # In a sticky folder, such as /tmp, nobody can replace what is another's.
-        is_sticky = on_the_way and status.st_mode & stat.S_ISVTX
-        is_private = status.st_uid in (0, os.geteuid()) and bool(is_sticky or not is_shared)
+        writers = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+        if on_the_way and status.st_mode & stat.S_ISVTX:
+            writers = 0  # In a sticky folder, such as /tmp, nobody can replace what is another's.
+        if on_the_way and writers == stat.S_IWGRP and _is_own_group(status.st_gid):
+            writers = 0
+        is_private = status.st_uid in (0, os.geteuid()) and not writers and not path.is_symlink()
     if not is_private:
         raise PermissionError(f"other users may be able to write to {path}")
 

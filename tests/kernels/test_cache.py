@@ -2,15 +2,19 @@
 
 import os
 import shutil
+import stat
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from adpcm_nn.kernels import store
 from adpcm_nn.kernels.fingerprint import Unsure, fingerprint
+from support import require
 
 PROGRAM = """
 import logging
@@ -81,6 +85,7 @@ def fingerprint_of(source):
         ("from numpy import {} as g\ndef f(x): return g(x)", "sum", "mean"),
         ("T = numba.{}\ndef f(x): return T(x)", "float32", "float64"),
         ("W = np.full(5000, 1.0); W[2500] = {}\ndef f(): return W[2500]", 1, 2),
+        ("from adpcm_nn.kernels.lanes import {} as g\ndef f(x): g(x, x)", "minimum", "maximum"),
         ("def f(x): return x in {{1, {}}}", 2, 3),
         ("def f(x, *, y={}): return y", 1, 2),
         ("P = typing.NamedTuple('P', [(n, int) for n in '{}'])(1, 2)\ndef f(): P.a", "ab", "ba"),
@@ -154,3 +159,76 @@ def test_a_reader_among_writers_sees_whole_entries(tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(write_and_read, versions)) <= set(versions)
+
+
+@pytest.fixture
+def entries(tmp_path):
+    require(os.name == "posix", "owners and modes")
+    entries = store.Cache(tmp_path / "above" / "cache")
+    entries.write("key", b"machine code")
+    assert entries.read("key") == b"machine code"
+    return entries
+
+
+@pytest.mark.parametrize(
+    ("place", "mode"),
+    [
+        ("above", 0o777),
+        ("above/cache", 0o777),
+        ("above/cache", 0o1777),
+        ("above/cache", 0o770),
+        ("above/cache/key.compiled", 0o666),
+        ("above/cache/key.compiled", 0o664),
+    ],
+)
+def test_nothing_is_loaded_that_others_could_write(entries, tmp_path, place, mode):
+    (tmp_path / place).chmod(mode)
+    assert entries.read("key") is None
+
+
+@pytest.mark.parametrize("place", ["above", "above/cache", "above/cache/key.compiled"])
+def test_nor_what_another_user_owns(entries, tmp_path, place, monkeypatch):
+    real = Path.lstat
+
+    def lstat(path):
+        status = list(real(path))
+        status[stat.ST_UID] += path == tmp_path / place
+        return os.stat_result(status)
+
+    monkeypatch.setattr(Path, "lstat", lstat)
+    assert entries.read("key") is None
+
+
+def test_nor_an_entry_under_another_name_or_behind_a_link(entries, tmp_path):
+    shutil.copy(entries.path("key"), entries.path("other"))
+    entries.path("key").rename(tmp_path / "elsewhere").chmod(0o600)
+    entries.path("key").symlink_to(tmp_path / "elsewhere")
+    assert entries.read("other") is None and entries.read("key") is None
+
+
+def test_a_sticky_folder_on_the_way_is_safe_and_so_is_any_umask(entries, tmp_path):
+    (tmp_path / "above").chmod(0o1777)
+    deeper, umask = store.Cache(tmp_path / "above/new/cache"), os.umask(0)
+    try:
+        deeper.write("key", b"code")
+    finally:
+        os.umask(umask)
+    assert deeper.read("key") == b"code"
+
+
+def test_a_shared_folder_is_neither_read_nor_written(start, tmp_path):
+    assert start() == (2, True)
+    (tmp_path / "cache").chmod(0o777)
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/*/*")}
+    assert start() == (2, True)
+    assert (
+        before and {path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/*/*")} == before
+    )
+
+
+def test_on_windows_only_the_users_profile_is_trusted(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(Path, "home", lambda: tmp_path / "profile")
+    store.Cache(tmp_path / "profile/cache").write("key", b"code")
+    with pytest.raises(PermissionError):
+        store.Cache(tmp_path / "public").write("key", b"code")

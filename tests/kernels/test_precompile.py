@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from adpcm_nn.kernels import machine
+from adpcm_nn.kernels import machine, store
 from support import ROOT, require
 
 JOBS = """
@@ -61,7 +61,10 @@ BRIEF = "import sys, adpcm_nn.g711; adpcm_nn.g711.decode(b'a')"
 def built():
     """Takes a few seconds after an install, and most of a minute in a bare checkout."""
     require(machine.fitting_builds(), "a processor that installs compile for")
+    installed = set(store.BUILT.folder.glob("*"))
     subprocess.run([sys.executable, "-m", "adpcm_nn.precompile"], cwd=ROOT, check=True)
+    if os.environ.get("CI"):  # Or the build's own environment lacks a package that it needs.
+        assert set(store.BUILT.folder.glob("*")) == installed
 
 
 def compiles(script, folder, **variables):
