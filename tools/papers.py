@@ -4,19 +4,23 @@
 
 Each file gives its loudest 10,000 samples at 8 kHz. Wherever the papers tuned a constant, it is
 tuned here on one grid for networks and linear filters alike, for the best mean over the files.
+Each verdict is worked out from what was measured, so it cannot outlive its figures.
 """
 
 import dataclasses
 import itertools
+import math
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
 import adpcm_nn
 from adpcm_nn.evaluation import excerpts, measures
+from adpcm_nn.evaluation.gain import gain_db
 from adpcm_nn.evaluation.summary import half_interval
 from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.pcm_reader import read_audio
@@ -42,6 +46,12 @@ RNN = (
 )
 RULES = {"RTRL": "learning=gd", "DEKF": "learning=dekf"}
 STAGES = {"RTRL": "LMS", "DEKF": "RLS"}
+NETWORKS = {"Elman": "elman:", "REPN": "repn:"}
+OTHER_NETWORKS = {"fully recurrent": "elman:feedback=full,", "NARX": "elman:feedback=narx,"}
+SECOND_LINEAR = {
+    "LMS": f"lms:{LINEAR},normalised=false,rate=0.2",
+    "RLS": f"rls:{LINEAR},forgetting=0.998",
+}
 
 
 class Lab:
@@ -62,7 +72,8 @@ class Lab:
 
     def __call__(self, predictor: str) -> Any:
         """Each file's gain, averaged over the seeds."""
-        return self.gains(predictor, self.seeds)
+        name = predictor if predictor == "previous" else changed(predictor)  # One spelling of each.
+        return self.gains(name, self.seeds)
 
     def tuned(self, predictor: str, **grids: tuple[float, ...]) -> str:
         """`predictor` with the best value of each option, found one at a time, twice over."""
@@ -87,6 +98,56 @@ def mean(gains: Any) -> str:
 def lead(gains: Any, others: Any) -> str:
     """The mean of the differences by file, with its 95% interval."""
     return f"{(gains - others).mean():+.2f} ± {half_interval(list(gains - others)) or 0:.2f}"
+
+
+def changed(predictor: str, **options: Any) -> str:
+    return str(dataclasses.replace(parse_predictor(predictor), **options))
+
+
+def network(name: str, rule: str, **options: Any) -> str:
+    """One of the second paper's networks, with its constants and three inputs."""
+    return changed(f"{(NETWORKS | OTHER_NETWORKS)[name]}{RNN},{RULES[rule]},inputs=3", **options)
+
+
+class Claim(NamedTuple):
+    """That some differences in gain lie from `low` to `high` dB."""
+
+    text: str
+    low: float
+    high: float
+    #: For each case that it covers, the difference in each file.
+    cases: dict[str, Any]
+
+    def verdict(self, differences: Any) -> str:
+        """Outside the range, a difference may still be clearly of the sign that was claimed."""
+        found, interval = differences.mean(), half_interval(differences) or 0
+        if self.low <= found <= self.high:
+            return "yes"
+        if self.low - interval <= found <= self.high + interval:
+            return "unclear"
+        has_sign = self.low * self.high >= 0 and found * (self.low + self.high) > 0
+        if has_sign and abs(found) > interval:
+            return "by less" if abs(found) < min(abs(self.low), abs(self.high)) else "by more"
+        return "no"
+
+    def row(self) -> list[str]:
+        verdicts = [self.verdict(each) for each in self.cases.values()]
+        is_mixed = len(set(verdicts)) > 1
+        measured = (
+            f"{name} {lead(each, 0)}{f' ({verdict})' * is_mixed}".strip()
+            for (name, each), verdict in zip(self.cases.items(), verdicts, strict=True)
+        )
+        overall = "by case" if is_mixed else verdicts[0]
+        span = f"{self.low:+g} to {self.high:+g}"
+        if math.isinf(self.low):
+            span = f"{self.high:+g} or less"
+        if math.isinf(self.high):
+            span = f"{self.low:+g} or more"
+        return [self.text, span, "; ".join(measured), f"**{overall.capitalize()}**"]
+
+
+def claims_table(docs: Docs, name: str, claims: list[Claim]) -> None:
+    docs.table(name, ["Claim", "Taken as", "Measured", "Holds"], [each.row() for each in claims])
 
 
 def first_paper(lab: Lab, docs: Docs) -> dict[str, str]:
@@ -118,12 +179,10 @@ def first_paper(lab: Lab, docs: Docs) -> dict[str, str]:
     rows = []
     for name, printed in theirs.items():
         original, modified = lab(f"{tuned[name]},ordering=original"), lab(tuned[name])
-        rows.append(
-            [name, printed, f"{mean(original)} / {mean(modified)}", lead(modified, original)]
-        )
+        rows.append([name, printed, f"{mean(original)} / {mean(modified)}"])
     docs.table(
         "papers-ordering",
-        ["Predictor", "Theirs, s2: original / modified", "Ours", "Our modified less original"],
+        ["Predictor", "Theirs, s2: original / modified", "Ours"],
         rows,
     )
     theirs = {
@@ -178,14 +237,10 @@ def modules_figure(lab: Lab, docs: Docs, tuned: dict[str, str]) -> None:
 
 def second_paper(lab: Lab, docs: Docs, tuned: dict[str, str]) -> None:
     """Tables 1 and 2, and Figures 2 to 4, with the constants that it gives."""
-    linear = {
-        "LMS": f"lms:{LINEAR},normalised=false,rate=0.2",
-        "RLS": f"rls:{LINEAR},forgetting=0.998",
-    }
     theirs = {
         "previous sample": ("previous", ""),
-        "LMS": (linear["LMS"], "8.99 / 7.98 / 5.82"),
-        "RLS": (linear["RLS"], "13.32 / 11.60 / 9.66"),
+        "LMS": (SECOND_LINEAR["LMS"], "8.99 / 7.98 / 5.82"),
+        "RLS": (SECOND_LINEAR["RLS"], "13.32 / 11.60 / 9.66"),
         "PRNN (RTRL) + LMS": (tuned["SG + LMS"], "10.25 / 9.49 / 7.30"),
         "PRNN (RTRL) + RLS": (tuned["SG + RLS"], "13.01 / 11.80 / 9.24"),
         "PRNN (DEKF) + RLS": (tuned["ERLS + RLS, N=1"], "14.73 / 13.59 / 10.90"),
@@ -200,20 +255,20 @@ def second_paper(lab: Lab, docs: Docs, tuned: dict[str, str]) -> None:
         "DEKF": "learning=dekf",
         "DEKF + RLS": "learning=dekf,linear=rls",
     }
-    for network, axes in zip(("elman", "repn"), figure.subplots(1, 2, sharey=True), strict=True):
+    for kind, axes in zip(("elman", "repn"), figure.subplots(1, 2, sharey=True), strict=True):
         for label, rule in rules.items():
             axes.plot(
                 orders,
-                [lab(f"{network}:{RNN},{rule},inputs={order}").mean() for order in orders],
+                [lab(changed(f"{kind}:{RNN},{rule}", inputs=order)).mean() for order in orders],
                 "o-",
                 label=label,
             )
         for (label, spec), style in zip(
-            {"previous sample": "previous", **linear}.items(), ("-", "--", ":"), strict=True
+            {"previous sample": "previous", **SECOND_LINEAR}.items(), ("-", "--", ":"), strict=True
         ):
             axes.axhline(lab(spec).mean(), color="black", lw=1, ls=style, label=label)
         axes.set(
-            title=f"{network}, 5 neurons",
+            title=f"{kind}, 5 neurons",
             xlabel="input order p",
             ylabel="prediction gain, dB",
             xticks=orders,
@@ -222,83 +277,145 @@ def second_paper(lab: Lab, docs: Docs, tuned: dict[str, str]) -> None:
     docs.figure("gain-against-order.png", figure)
 
 
-def changed(predictor: str, **options: Any) -> str:
-    return str(dataclasses.replace(parse_predictor(predictor), **options))
+def first_claims(lab: Lab, docs: Docs, tuned: dict[str, str]) -> None:
+    """The ranges are those of the paper's three signals, where it gives them."""
+    best = "ERLS + RLS, N=1"
 
+    def gains(name: str, **options: Any) -> Any:
+        return lab(changed(tuned[name], **options))
 
-def inputs_and_bias(lab: Lab, docs: Docs, tuned: dict[str, str]) -> None:
-    """The first paper's remarks on the input order p, and on the linear filters' bias input."""
-    orders = (2, 4, 8, 12)
-    rows = [
-        [name, *(mean(lab(changed(tuned[name], inputs=order))) for order in orders)]
-        for name in ("SG + RLS", "ERLS + RLS, N=1")
+    def over(name: str, other: str) -> dict[str, Any]:
+        return {"": gains(name) - gains(other)}
+
+    def with_inputs(name: str, *orders: int) -> dict[str, Any]:
+        return {f"p = {order}": gains(name, inputs=order) - gains(name) for order in orders}
+
+    ordered = ("SG + LMS", "SG + RLS", "ERLS + RLS, N=2")
+    ordering = {name: gains(name) - gains(name, ordering="original") for name in ordered}
+    stage = {
+        f"M = {count}": gains(best, modules=count) - gains(best, modules=count, linear="none")
+        for count in (1, 3, 11)
+    }
+    few = {"": gains(best) - gains(best, modules=1)}
+    many = {"": gains(best, modules=11) - gains(best)}
+    bias = {name: gains(name) - gains(name, bias=False) for name in ("LMS", "RLS")}
+    single = over(best, "one RNN of 3 neurons")
+    claims = [
+        Claim("With ERLS and an RLS stage, the PRNN beats RLS", 1.6, 2.1, over(best, "RLS")),
+        Claim("ERLS beats gradient descent", 1.6, 1.8, over(best, "SG + RLS")),
+        Claim("Gradient descent with an LMS stage beats LMS", 1, 1.5, over("SG + LMS", "LMS")),
+        Claim("It loses to RLS", -2.5, -1.9, over("SG + LMS", "RLS")),
+        Claim("With an RLS stage it is slightly above RLS", 0.05, 0.3, over("SG + RLS", "RLS")),
+        Claim("The modified ordering costs nothing", -0.05, math.inf, ordering),
+        Claim("A second neuron does not help", -math.inf, 0.05, over("ERLS + RLS, N=2", best)),
+        Claim("Three modules beat one by 0.26 dB", 0.15, 0.35, few),
+        Claim("Eleven beat three by 0.11 dB", 0.05, 0.2, many),
+        Claim("The linear stage adds as much for any number of modules", 0.2, 0.3, stage),
+        Claim("The PRNN beats one RNN of as many neurons", 0.5, 1, single),
+        Claim(
+            "With SG, over 4 inputs do not help", -math.inf, 0.05, with_inputs("SG + RLS", 8, 12)
+        ),
+        Claim("With ERLS, 8 inputs are best", -math.inf, 0, with_inputs(best, 4, 12)),
+        Claim("A linear filter needs a bias input", 0.1, math.inf, bias),
     ]
-    docs.table("papers-inputs", ["Predictor", *(f"p = {order}" for order in orders)], rows)
-    rows = [
-        [name, lead(lab(tuned[name]), lab(changed(tuned[name], bias=False)))]
-        for name in ("LMS", "RLS", "SG + LMS", "SG + RLS", "ERLS + RLS, N=1")
-    ]
-    docs.table("papers-bias", ["Predictor", "With a bias input, less without"], rows)
+    claims_table(docs, "papers-first-claims", claims)
 
 
 def linear_stages(lab: Lab, docs: Docs) -> None:
     """The second paper's networks alone, and before a linear stage with either timing."""
-    networks = {
-        "Elman": "elman:",
-        "REPN": "repn:",
-        "fully recurrent": "elman:feedback=full,",
-        "NARX": "elman:feedback=narx,",
-    }
     rows = []
-    for (label, rule), (name, start) in itertools.product(RULES.items(), networks.items()):
-        alone = f"{start}{RNN},{rule},inputs=3"
-        cascade = f"{alone},linear={STAGES[label].lower()}"
-        gains = (mean(lab(each)) for each in (alone, f"{cascade},linear_delay=1", cascade))
-        rows.append([name, f"{label} + {STAGES[label]}", *gains])
+    for rule, name in itertools.product(RULES, NETWORKS | OTHER_NETWORKS):
+        stages = [{"linear": STAGES[rule].lower(), "linear_delay": delay} for delay in (1, 0)]
+        gains = (mean(lab(network(name, rule, **each))) for each in ({}, *stages))
+        rows.append([name, f"{rule} + {STAGES[rule]}", *gains])
     headings = ["Network, p = 3", "Learning", "Alone", "Stage reads û[t]", "Stage reads û[t+1]"]
     docs.table("papers-networks", headings, rows)
 
 
-def neurons_and_pretraining(lab: Lab, docs: Docs) -> None:
-    """The second paper's remarks on other sizes of network, and on the epochs of pretraining."""
-    other_epochs = {"RTRL": 10, "DEKF": 100}
-    rows = []
-    for (label, rule), network in itertools.product(RULES.items(), ("elman", "repn")):
-        usual = f"{network}:{RNN},{rule},inputs=3"
-        variants = (
-            *(lab(changed(usual, neurons=count)) for count in (1, 10)),
-            *(lab.gains(usual, lab.seeds, epochs) for epochs in (0, other_epochs[label])),
-        )
-        rows.append([f"{network}, {label}", *(lead(each, lab(usual)) for each in variants)])
-    headings = [
-        "Change in gain",
-        "N = 1",
-        "N = 10",
-        "No pretraining",
-        "10 epochs of RTRL, 100 of DEKF",
-    ]
-    docs.table("papers-variants", headings, rows)
+def g721_experiment(folder: Path, docs: Docs) -> dict[str, Any]:
+    """The networks in place of G.721's predictor, with its quantizer, on whole files.
 
-
-def g721_experiment(folder: Path, docs: Docs) -> None:
-    """The networks in place of G.721's predictor, with its quantizer, on whole files."""
+    Returns each file's prediction gain inside that loop, which is what the paper compares.
+    """
     codecs = {"G.721's own": "pole-zero"}
-    for network, (label, rule) in itertools.product(
-        ("elman", "repn"), {"RTRL": "gd", "DEKF": "dekf"}.items()
-    ):
-        codecs[f"{network}, {label}"] = f"{network}:{RNN},learning={rule},inputs=3"
+    codecs |= {f"{name}, {rule}": network(name, rule) for name in NETWORKS for rule in RULES}
     codecs |= {f"our `{name}`": name for name in ("elman", "repn")}
-    rows = []
-    for label, spec in codecs.items():
-        measured = []
-        for path in audio_files([folder]):
-            pcm, _ = read_audio(path, 8000)
-            decoded, _ = adpcm_nn.decode(
-                adpcm_nn.encode(pcm, 8000, predictor=spec, bits=4, quantizer="g726", key_interval=0)
-            )
-            measured.append([measures.snr_db(pcm, decoded), measures.segsnr_db(pcm, decoded, 8000)])
-        rows.append([label, *(f"{value:.1f}" for value in np.mean(measured, axis=0))])
-    docs.table("papers-g721", ["Predictor", "SNR", "segSNR"], rows)
+    recordings = [read_audio(path, 8000)[0] for path in audio_files([folder])]
+
+    def measured(pcm: Any, spec: str) -> list[float]:
+        loop = adpcm_nn.trace(pcm, 8000, predictor=spec, bits=4, quantizer="g726", key_interval=0)
+        pair = pcm, loop.reconstructed
+        gain = gain_db(pcm.astype(np.float64), loop.prediction)
+        return [gain, measures.snr_db(*pair), measures.segsnr_db(*pair, 8000)]
+
+    found = {
+        label: np.array([measured(pcm, spec) for pcm in recordings]).T
+        for label, spec in codecs.items()
+    }
+    rows = [[label, *map(mean, columns)] for label, columns in found.items()]
+    docs.table("papers-g721", ["Predictor", "Prediction gain", "SNR", "segSNR"], rows)
+    return {label: columns[0] for label, columns in found.items()}
+
+
+def second_claims(lab: Lab, docs: Docs, tuned: dict[str, str], g721: dict[str, Any]) -> None:
+    """Where the paper has only words, such as "similar", the range is our reading of them."""
+
+    def gains(name: str, rule: str, **options: Any) -> Any:
+        return lab(network(name, rule, **options))
+
+    def each(difference: Callable[[str, str], Any], *rules: str) -> dict[str, Any]:
+        """For both networks, with one learning rule or both."""
+        pairs = itertools.product(rules, NETWORKS)
+        return {n + f", {r}" * (len(rules) > 1): difference(n, r) for r, n in pairs}
+
+    def change(**options: Any) -> Callable[[str, str], Any]:
+        return lambda name, rule: gains(name, rule, **options) - gains(name, rule)
+
+    def pretrained(**epochs: int) -> dict[str, Any]:
+        return each(
+            lambda n, r: lab.gains(network(n, r), lab.seeds, epochs[r]) - gains(n, r), *RULES
+        )
+
+    def in_g721(rule: str) -> dict[str, Any]:
+        return each(lambda n, r: g721[f"{n}, {r}"] - g721["G.721's own"], rule)
+
+    lms, rls = map(lab, SECOND_LINEAR.values())
+    kalman = each(lambda n, r: gains(n, r) - gains(n, "RTRL"), "DEKF")
+    over_lms = each(lambda n, r: gains(n, r) - lms, "DEKF")
+    over_rls = each(lambda n, r: gains(n, r) - rls, "DEKF")
+    over_rls["PRNN, RTRL + RLS"] = lab(tuned["SG + RLS"]) - rls
+    prnn = {"": lab(tuned["ERLS + RLS, N=1"]) - rls}
+    stage = each(lambda n, r: change(linear=STAGES[r].lower(), linear_delay=1)(n, r), *RULES)
+    order = each(lambda n, r: -change(inputs=1)(n, r), "DEKF")
+    less = each(lambda n, r: -change(inputs=1)(n, r) - order[n], "RTRL")
+    elman = {rule: gains("Elman", rule) - gains("REPN", rule) for rule in RULES}
+    others = {
+        f"{name}, {rule}": gains(name, rule) - (gains("Elman", rule) + gains("REPN", rule)) / 2
+        for rule, name in itertools.product(RULES, OTHER_NETWORKS)
+    }
+    one, ten = change(neurons=1), change(neurons=10)
+    claims = [
+        Claim("DEKF beats RTRL", 1, 3, kalman),
+        Claim("With DEKF, the Elman net and REPN beat LMS by about 3 dB", 2.5, 3.5, over_lms),
+        Claim("The PRNN with DEKF and RLS beats RLS, as this paper sets it", 1, 2, prnn),
+        Claim("No other network does", -math.inf, 0, over_rls),
+        Claim("A linear stage makes the Elman net and REPN worse", -math.inf, 0, stage),
+        Claim("With RTRL, one neuron does as well as five", -0.5, 0.5, each(one, "RTRL")),
+        Claim("With DEKF, it is 1 dB worse", -1.5, -0.5, each(one, "DEKF")),
+        Claim("With RTRL, ten neurons change little", -0.5, 0.5, each(ten, "RTRL")),
+        Claim("With DEKF, they add a little", 0, 0.5, each(ten, "DEKF")),
+        Claim("Leaving out pretraining costs much", -math.inf, -1, pretrained(RTRL=0, DEKF=0)),
+        Claim(
+            "So do 10 epochs of RTRL, or 100 of DEKF", -math.inf, -1, pretrained(RTRL=10, DEKF=100)
+        ),
+        Claim("With DEKF, three inputs clearly beat one", 0.3, math.inf, order),
+        Claim("With RTRL they gain less than that", -math.inf, 0, less),
+        Claim("The Elman net is slightly better than REPN", 0, 1, elman),
+        Claim("The fully recurrent and NARX nets are near the mean of those two", -1, 1, others),
+        Claim("In G.721, DEKF's prediction gain is like the standard's", -1, 1, in_g721("DEKF")),
+        Claim("RTRL's is much lower", -math.inf, -2, in_g721("RTRL")),
+    ]
+    claims_table(docs, "papers-second-claims", claims)
 
 
 def main() -> None:
@@ -308,11 +425,10 @@ def main() -> None:
     lab, docs = Lab(arguments.speech, arguments.seeds), arguments.docs
     tuned = first_paper(lab, docs)
     modules_figure(lab, docs, tuned)
-    inputs_and_bias(lab, docs, tuned)
+    first_claims(lab, docs, tuned)
     second_paper(lab, docs, tuned)
     linear_stages(lab, docs)
-    neurons_and_pretraining(lab, docs)
-    g721_experiment(arguments.speech, docs)
+    second_claims(lab, docs, tuned, g721_experiment(arguments.speech, docs))
 
 
 if __name__ == "__main__":
