@@ -28,6 +28,8 @@ _OTHER_CONTAINER = Format(Family.CONTAINER, "sound")
 _TEXT_CHUNKS = {b"NAME", b"AUTH", b"(c) ", b"ANNO", b"APPL", b"info"}
 #: No more of a file's chunks than this is read. It may yet deflate to fit among the tags.
 MOST_CHUNK_BYTES = 4 * LONGEST_TAGS
+#: A file whose start is printable for this long is text.
+_TEXT_BYTES = 4096
 # More input than an excerpt needs, for the resampler's filter.
 _MARGIN_SAMPLES = 1 << 14
 
@@ -37,6 +39,12 @@ def _looks_like_g726(source: Source, options: InputOptions) -> bool:
     if options.describe_g726 or options.channels not in (None, 1):
         return options.describe_g726
     return Examination(source, g726_headers.G726Storage("raw"), options).finds_g726()
+
+
+def _is_text(source: Source) -> bool:
+    """One character over and over is left out, since coded silence may be that."""
+    text = source.head(_TEXT_BYTES).decode("utf-8-sig", errors="replace").rstrip("\ufffd")
+    return len(set(text)) > 2 and "\ufffd" not in text and "".join(text.split()).isprintable()
 
 
 def format_of(source: Source, options: InputOptions = AS_STATED) -> Format:
@@ -56,6 +64,8 @@ def format_of(source: Source, options: InputOptions = AS_STATED) -> Format:
     if resembles_magic(head):
         return known_formats.ADNN
     if not options.describe_g726:
+        if _is_text(source):  # Some of it would pass for G.726.
+            raise FormatError("not audio that can be read: it is text")
         from adpcm_nn.files.readers import ffmpeg
 
         if sndfile.recognises(source):

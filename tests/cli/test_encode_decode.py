@@ -143,7 +143,7 @@ def test_damage_is_concealed_located_and_exits_1(run):
         ("encode good.wav link.wav -f", 1, "never overwritten"),
         ("encode coded.adnn b.adnn", 1, "already a .adnn"),
         ("decode good.wav", 1, "did you mean to encode"),
-        ("decode text.wav", 1, "does not look like G.726"),
+        ("decode text.wav", 1, "it is text"),
         ("decode coded.adnn a.mp4", 2, "cannot write"),
         ("decode coded.adnn a.wav --start -1", 2, "0 or more"),
         ("decode coded.adnn a.wav --bits 4", 2, "for G.726"),

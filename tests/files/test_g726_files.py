@@ -100,13 +100,13 @@ def test_a_raw_stream_of_unknown_kind_is_ranked_and_read(run):
     Path("camera.bin").write_bytes(b"\xff" * 90_000 + g726.encode(SPEECH, 3, "lsb"))
     candidates = json.loads(run("info", "camera.bin", "--json").out)["candidates"]
     assert len(candidates) == 8 and (candidates[0]["bits"], candidates[0]["packing"]) == (3, "lsb")
-    assert "--bits 3 --packing lsb" in run("decode", "camera.bin").messages[0]
+    assert "--input-bits 3 --input-packing lsb" in run("decode", "camera.bin").messages[0]
     assert snr_db(SPEECH, read("camera.wav")[240_000:][: len(SPEECH)]) > 8
 
 
 def test_an_unclear_stream_stops_with_the_candidates_unless_bits_are_given(run):
     Path("noise.g726le").write_bytes(data := g726.encode(NOISE, 2, "lsb"))
-    assert run("decode", "noise.g726le").failed_with("likeliest are --bits")
+    assert run("decode", "noise.g726le").failed_with("likeliest are --input-bits")
     assert run("decode", "noise.g726le", "--bits", 2, "--dialect", "standard").status == 0
     assert np.array_equal(read("noise.wav"), g726.decode(data, 2, "lsb"))
 

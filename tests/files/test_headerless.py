@@ -166,7 +166,7 @@ def test_losses_filled_with_zeros_are_forgiven(run, bits):
 def test_a_wav_whose_data_is_in_the_other_bit_order_is_noticed(run, bits):
     data, expected = by_g726(bits)
     Path("a.wav").write_bytes(pack_header("wav", bits, "standard", len(PCM)) + data)
-    assert "--packing lsb" in run("decode", "a.wav", "b.wav").messages[0]
+    assert "--input-packing lsb" in run("decode", "a.wav", "b.wav").messages[0]
     assert np.array_equal(read("b.wav"), expected)
     assert json.loads(run("info", "a.wav", "--json").out)["packing"] == "lsb"
 
@@ -193,7 +193,7 @@ def test_no_signal_makes_a_right_header_be_doubted(tmp_path, name, bits):
 def test_other_data_is_not_met_with_advice_on_g726(run, extension, name):
     Path(name).write_bytes(made(extension)[0])
     outcome = run("decode", name)
-    assert outcome.failed_with("does not look like G.726") and "--bits" not in outcome.messages[0]
+    assert outcome.failed_with("does not look like G.726") and "-bits" not in outcome.messages[0]
 
 
 def test_g722_under_the_tag_of_g726_is_refused(run):

@@ -69,7 +69,7 @@ class Reading(NamedTuple):
         )
 
     def __str__(self) -> str:
-        return f"--bits {self.bits} --packing {self.packing}"
+        return f"--input-bits {self.bits} --input-packing {self.packing}"
 
 
 class Ranking(NamedTuple):
