@@ -19,7 +19,7 @@ from pesq import pesq
 
 import made_captures
 from adpcm_nn import rtp
-from adpcm_nn.files.folders import files_in
+from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.rtp.simulation import SimulatedNetwork
@@ -142,7 +142,7 @@ def main() -> None:
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()
     speech = np.concatenate(
-        [read_audio(path, SAMPLERATE)[0] for path in files_in(arguments.speech)]
+        [read_audio(path, SAMPLERATE)[0] for path in audio_files([arguments.speech])]
     )
     if len(speech) < MINUTE:
         parser.error("it takes a minute of speech or more")

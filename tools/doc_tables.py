@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from adpcm_nn.files.folders import files_in
+from adpcm_nn.files.folders import audio_files
 
 
 def measuring_parser(about: str | None, *folders: str) -> argparse.ArgumentParser:
@@ -27,7 +27,7 @@ def measuring_parser(about: str | None, *folders: str) -> argparse.ArgumentParse
 
 
 def _audio_folder(name: str) -> Path:
-    if not files_in(Path(name)):
+    if not audio_files([name]):
         raise argparse.ArgumentTypeError(f"no audio files in {name}")
     return Path(name)
 

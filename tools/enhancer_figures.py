@@ -9,7 +9,7 @@ import numpy as np
 
 import adpcm_nn
 from adpcm_nn.evaluation.measures import distill_mos, pesq, snr_db, visqol
-from adpcm_nn.files.folders import files_in
+from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.pcm import Pcm
 from doc_tables import measuring_parser
@@ -65,7 +65,7 @@ def sound_rows(clips: dict[int, list[Pcm]]) -> list[list[str]]:
 
 
 def read_clips(folder: Path, every: int) -> list[Pcm]:
-    return [read_audio(path)[0] for path in files_in(folder)[::every]]
+    return [read_audio(path)[0] for path in audio_files([folder])[::every]]
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ import numpy as np
 import soundfile
 
 from adpcm_nn.evaluation import measures, opus
-from adpcm_nn.files.folders import files_in
+from adpcm_nn.files.folders import audio_files
 from adpcm_nn.packets.links import Link, losses, our_link
 from adpcm_nn.packets.options import PacketOptions
 from adpcm_nn.pcm import Pcm
@@ -38,7 +38,7 @@ class Speech(NamedTuple):
     @classmethod
     def read(cls, folder: Path) -> "Speech":
         clips, rates = zip(
-            *(soundfile.read(path, dtype="int16") for path in files_in(folder)), strict=True
+            *(soundfile.read(path, dtype="int16") for path in audio_files([folder])), strict=True
         )
         return cls(list(clips), rates[0])
 

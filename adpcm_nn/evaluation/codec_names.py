@@ -13,6 +13,7 @@ from adpcm_nn.evaluation.codec import ORIGINAL, PRODUCT, Codec, Network, run_our
 from adpcm_nn.evaluation.outside import CodecFunction, folder_as_codec, run_function
 from adpcm_nn.evaluation.rivals import RIVALS
 from adpcm_nn.evaluation.weights import Models, Variant, variants
+from adpcm_nn.packets.encoder import PacketEncoder
 from adpcm_nn.packets.options import packet_settings
 from adpcm_nn.plugins import parse_predictor, predictor_classes
 from adpcm_nn.predictors.base import BUILT_IN, Predictor
@@ -214,9 +215,8 @@ class CodecChooser:
         options: Any = {**self.options, option: rate.number}
         network, samplerate = self.network, self.samplerate
         if network:
-            codec = packet_settings(
-                samplerate, network.options() | options | variant.options()
-            ).codec
+            given = network.options() | options | variant.options()
+            codec = packet_settings(samplerate, given, PacketEncoder.header_bytes).codec
         elif rate.unit == "byte":
             raise OptionError("a rate in bytes is for packets: give a loss, which may be 0")
         else:

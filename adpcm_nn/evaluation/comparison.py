@@ -30,6 +30,7 @@ from adpcm_nn.pcm import Pcm
 from adpcm_nn.streams.options import StreamOptions
 
 SHORTEST_S = 0.25
+NO_BD_RATES = "There are no BD-rates: the anchor and one other codec must have known bitrates."
 
 #: Each codec's row, and the part of its decoded audio that is kept.
 Scored = list[tuple[Row, Pcm]]
@@ -235,15 +236,19 @@ def compare(
 
     results = [row | codec.labels for row, codec in zip(summary.means(rows), chosen, strict=True)]
     has_opus = any("opus" in row.get("rival", "") for row in results)
+    bd_rates = summary.bd_rates(results, rows, anchors)
+    notes = [*chooser.notes, *missing]
+    notes += [opus.HOW_TO_UPGRADE] * (has_opus and opus.is_old(opus.version()))
+    notes += [NO_BD_RATES] * bool(anchor and not bd_rates)
     return Comparison(
         samplerate,
         _conditions(chooser, rows, corpus, has_opus),
         results,
         summary.best_by_bitrate(results, rows, samplerate),
-        summary.bd_rates(results, rows, anchors),
+        bd_rates,
         rows,
         corpus.skipped,
         corpus.remarks,
-        [*chooser.notes, *missing, *corpus.notes()],
+        notes + corpus.notes(),
         excerpts,
     )

@@ -33,8 +33,8 @@ HOMEBREW = Path("/opt/homebrew/lib/libopus.dylib")
 # How near `request_for` tries to come, and in how many encodings.
 RATE_TOLERANCE, MOST_ATTEMPTS = 0.005, 6
 HOW_TO_UPGRADE = (
-    "That libopus is older than 1.6, whose neural decoder sounds better and hides losses better. "
-    "For a fair rival, get 1.6 from your system's newest packages, or build it from "
+    "libopus 1.6 has a neural decoder, which sounds better and hides losses better. "
+    "For a fair rival, get it from your system's newest packages, or build it from "
     "opus-codec.org with ./configure --enable-osce --enable-deep-plc, and name the folder of its "
     "library in LD_LIBRARY_PATH (on macOS, DYLD_LIBRARY_PATH)."
 )

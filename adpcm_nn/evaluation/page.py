@@ -6,7 +6,6 @@ Text is escaped where it is put into markup, and nowhere else.
 import base64
 import io
 import json
-import math
 import re
 from collections.abc import Iterable
 from html import escape
@@ -67,11 +66,6 @@ def _figures(row: Row, measures: Iterable[str]) -> str:
     return ", ".join(each.replace(" ", NO_BREAK) for each in scores + spent)
 
 
-def _budget(contest: Row) -> str:
-    """Rounded up, so that no figure under it is seen to pass it."""
-    return f"{math.ceil(round(10 * contest['kbps'], 6)) / 10:g}"
-
-
 class _Page:
     """Each codec has one name and one colour all over it."""
 
@@ -105,7 +99,7 @@ class _Page:
             is_product = row["ours"] and has_others
             winner = f"{PRODUCT if is_product else row['title']} is best"
             verdict = winner if each["clear"] else "there is no clear winner"
-            verdicts.setdefault(verdict, []).append(_budget(each))
+            verdicts.setdefault(verdict, []).append(f"{each['kbps']:.1f}")
         if not verdicts:
             return f"Quality against bitrate, in {measure}"
         if self.given["files"] == 1:
@@ -131,10 +125,9 @@ class _Page:
                 best += (
                     f'<br><span class="lead">leads by {each["lead"]:{form}}{interval}{doubt}</span>'
                 )
-            lines += f'<tr><th scope="row">{_budget(each)}</th><td>{best}</td><td>{rival}</td></tr>'
-        head = (
-            "<tr><th>Within, kbit/s</th><th>The highest score</th><th>Its nearest rival</th></tr>"
-        )
+            budget = f'<th scope="row">{each["kbps"]:.1f}</th>'
+            lines += f"<tr>{budget}<td>{best}</td><td>{rival}</td></tr>"
+        head = "<tr><th>Up to kbit/s</th><th>The highest score</th><th>Its nearest rival</th></tr>"
         remark = f"<p>{tables.FILE_DELAY}</p>" * (tables.FILE_DELAY in tables.legend(self.found))
         return f'<table id="best">{head}{lines}</table>{remark}' if lines else ""
 
@@ -200,7 +193,8 @@ class _Page:
             buttons[row["title"]] += button
             options += f"<option>{escape(row['title'] + self.asked(codec))}</option>"
         # Ours at its lowest bitrate is where there is most to hear.
-        first = min(self.found.results, key=lambda row: (not row["ours"], row["kbps"] or 0))
+        title = max(self.found.results, key=lambda row: row["ours"])["title"]
+        first = min(self.rows.values(), key=lambda row: (row["title"] != title, row["kbps"] or 0))
         room = f"The page has room for {len(excerpts)} of the {files} files; --export writes all."
         return {
             "file_options": "".join(f"<option>{escape(each.name)}</option>" for each in excerpts),
@@ -221,8 +215,11 @@ def html_report(comparison: Comparison) -> str:
         *(f"Skipped {_about_file(row, row['reason'])}" for row in comparison.skipped),
         *(_about_file(row, row["remark"]) for row in comparison.remarks),
         *comparison.notes,
-        tables.LEGEND.replace("+-", PLUS_MINUS),
-        *[tables.TOP_BAND] * (tables.TOP_BAND in tables.legend(comparison)),
+        *(
+            note.replace("+-", PLUS_MINUS)
+            for note in tables.legend(comparison)
+            if note not in (tables.BD_RATE, tables.FILE_DELAY)  # Those stand by their tables.
+        ),
     ]
     return Template(_part("page.html")).substitute(
         page.charts() | page.players() | page.measures(),

@@ -73,11 +73,8 @@ def draw(axes: Any, results: Sequence[Row], measure: str) -> None:
     g726 = (row for row in results if row.get("rival") == "g726")
     reference = next((row[measure] for row in g726 if round(row["kbps"] / 8) == 4), None)
     if reference is not None:
-        axes.axhline(reference, color="black", lw=0.8, ls=":")
-        across = axes.get_yaxis_transform()
-        axes.annotate(
-            "G.726, spending 32", (1, reference), (0, -11), across, "offset points", ha="right"
-        )
+        line = axes.axhline(reference, color="black", lw=0.8, ls=":")
+        axes.legend([line], ["G.726, spending 32"], frameon=False, fontsize="small")
     axes.set(xlabel="kbit/s (up and to the left is better)", xscale="log")
     axes.set_title(PANELS[measure], size="medium", weight="bold", loc="left")
     bitrates = [row["kbps"] for row in results if row["kbps"]]

@@ -38,8 +38,8 @@ TOP_BAND = (
 )
 BD_RATE = (
     "A BD-rate is how many more bits a codec spends than the anchor on the same score, over the "
-    "scores that both reach: -30% is 30% fewer. Its 95% interval is in brackets. A dash means that "
-    "they reach no score in common."
+    "scores that both reach: -30% is 30% fewer. Its 95% interval is in brackets. Where they reach "
+    "none in common, the table says whether all the codec's scores are higher or lower."
 )
 FILE_DELAY = (
     "These figures are for files, where adpcm-nn may look ahead across a long frame. For calls, "
@@ -84,8 +84,8 @@ def conditions(comparison: Comparison) -> list[str]:
         lines += _packet_sentences(given)
     options = "".join(f", {name}={value}" for name, value in given["options"].items())
     rival = f"; {given['libopus']}" if given["libopus"] else ""
-    lines.append(f"{PRODUCT} {given['version']}{options}{rival}.")
-    return lines + [opus.HOW_TO_UPGRADE] * opus.is_old(given["libopus"])
+    rival += ", which is a weaker rival than 1.6: see the notes" * opus.is_old(given["libopus"])
+    return [*lines, f"{PRODUCT} {given['version']}{options}{rival}."]
 
 
 def legend(comparison: Comparison) -> list[str]:
@@ -131,16 +131,21 @@ def measures_table(
 
 
 def bd_table(comparison: Comparison, first: str = "pesq") -> Table:
-    def percent(found: Row | None) -> str:
-        interval = " ({:+.0f} to {:+.0f})".format(*found["ci95"]) if found and found["ci95"] else ""
-        return f"{found['percent']:+.0f}%{interval}" if found else "-"
-
     if not (rows := comparison.bd_rates):
         return [], []
-    anchor = next(row for row in comparison.results if row["codec"] in rows[0]["anchor"])
+    means = {row["codec"]: row for row in comparison.results}
+    anchor = means[rows[0]["anchor"][0]]
+
+    def percent(row: Row, measure: str) -> str:
+        if not (found := row[measure]):
+            lead = (means[row["codecs"][0]][measure] or 0) - anchor[measure]
+            return "all higher" if lead > 0 else "all lower"
+        interval = " ({:+.0f} to {:+.0f})".format(*found["ci95"]) if found["ci95"] else ""
+        return f"{found['percent']:+.0f}%{interval}"
+
     rate = f" at {anchor['kbps']:.1f} kbit/s" * (len(rows[0]["anchor"]) == 1)
     shown = [measure for measure in dict.fromkeys((first, *JUDGES)) if measure in rows[0]]
-    cells = [[row["title"], *(percent(row[measure]) for measure in shown)] for row in rows]
+    cells = [[row["title"], *(percent(row, measure) for measure in shown)] for row in rows]
     headings = (f"in {COLUMNS[measure][0]}" for measure in shown)
     return [f"BD-rate against {anchor['title']}{rate}", *headings], cells
 

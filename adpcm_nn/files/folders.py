@@ -184,7 +184,3 @@ def find_recordings(
 def audio_files(paths: Iterable[str | PathLike[str]]) -> list[Path]:
     """The recordings alone, for folders that are known to be sound."""
     return find_recordings(paths).recordings
-
-
-def files_in(folder: Path) -> list[Path]:
-    return audio_files([folder])

@@ -84,6 +84,12 @@ def test_bad_silent_and_short_files_are_listed_and_names_stay_text(run):
     assert run("compare", ".", "-c", "mp3").failed_with("unknown codec 'mp3'", 2)
 
 
+@pytest.mark.parametrize("text", ["hello\n", "not audio\n" * 5000, "caf\u00e9, " * 999], ids=len)
+def test_text_is_called_text_and_never_taken_for_g726(run, text):
+    Path("notes.wav").write_text(text, "utf-8")
+    assert run("compare", "notes.wav").failed_with("it is text")
+
+
 def test_loss_hurts_redundancy_repairs_and_the_conditions_are_stated(run):
     clean, lossy, repaired = (
         adpcm_nn.compare(
@@ -187,7 +193,8 @@ def test_the_default_run_is_a_dozen_rows_with_bd_rates_against_opus(run):
     ours = [f"{name}@{kbps}kbps" for name in ("gru", "prnn", "opus") for kbps in (8, 12, 16)]
     names = [row["codec"] for row in found.results if row["codec"].startswith(("g", "pr", "op"))]
     assert names == [*ours, "g726@2bit", "g726@3bit", "g726@4bit"]
-    assert tables.bd_table(found)[0][0] == "BD-rate against Opus"
+    headings, (gru, *_) = tables.bd_table(found)
+    assert headings == ["BD-rate against Opus", "in segSNR"] and gru == ["adpcm-nn", "all higher"]
     assert "Opus had 60 ms frames" in tables.conditions(found)[1]
 
 
@@ -204,6 +211,9 @@ def test_an_anchor_is_run_if_it_was_not_named_and_may_be_one_rate(run):
 def test_usual_rates_that_the_options_forbid_give_way_to_fixed_ones():
     rows = adpcm_nn.compare(CLIP, codecs="pole-zero", quantizer="g726", measures=()).results
     assert [row["asked"] for row in rows] == ["2 bits", "3 bits", "4 bits"]
+    found = adpcm_nn.compare(CLIP, codecs="gru", packet_ms=5, measures=(), anchor="gru")
+    assert found.notes[0].startswith("gru@8kbps is left out: bitrate must be")
+    assert "no BD-rates" in found.notes[-1]
     with pytest.raises(adpcm_nn.OptionError, match="effort must be"):
         adpcm_nn.compare(CLIP, codecs="gru", effort=9)
     with pytest.raises(adpcm_nn.OptionError, match="thread"):
@@ -217,8 +227,9 @@ def test_an_old_libopus_is_named_with_how_to_get_a_new_one(run, monkeypatch, ver
     require(opus.library(), "libopus0")
     monkeypatch.setattr(opus, "version", lambda: f"libopus {version}")
     soundfile.write("a.wav", SPEECH[4000:8000], 8000)
-    said = run("compare", "a.wav", "-c", "opus@8kbps", "--measures", "").out
-    assert f"libopus {version}" in said and ("--enable-osce" in said) == is_old
+    said = run("compare", "a.wav", "-c", "opus@8kbps", "--measures", "")
+    assert f"libopus {version}" in said.out and ("weaker rival" in said.out) == is_old
+    assert any("--enable-osce" in line for line in said.messages) == is_old
 
 
 @pytest.mark.parametrize(
