@@ -31,6 +31,6 @@ def best_alphabet(samples: Pcm) -> int:
     shift = (used_bits & -used_bits).bit_length() - 1
     if shift < alphabets.FIRST_LISTED - 1:
         for number, values in enumerate(alphabets.listed(), alphabets.FIRST_LISTED):
-            if np.isin(samples, values.astype(np.int32), kind="table").all():
+            if np.isin(samples.astype(np.int32), values.astype(np.int32), kind="table").all():
                 return number
     return shift

@@ -1,4 +1,4 @@
-"""Turns Python functions into machine code: docs/architecture.md.
+"""Turns Python functions into machine code. See docs/architecture.md.
 
 Code is found by its fingerprint: in what was built with the package, or else in the user's cache.
 Only if it is in neither is numba imported, to compile it.
