@@ -122,6 +122,7 @@ class _Page:
                 rival = self._entry(each["rival"])
                 interval = "" if each["ci95"] is None else f" {PLUS_MINUS}{each['ci95']:{form}}"
                 doubt = "" if each["clear"] else ", which is not clear"
+                doubt = doubt if interval else " on one file"
                 best += (
                     f'<br><span class="lead">leads by {each["lead"]:{form}}{interval}{doubt}</span>'
                 )
