@@ -29,7 +29,7 @@ class Parcel(NamedTuple):
     pickled: bytes
 
     @classmethod
-    def of(cls, kind: type) -> "Parcel":
+    def of(cls, kind: type) -> Parcel:
         token = _tokens.setdefault(kind, uuid.uuid4().hex)
         _classes[token] = kind
         return cls(token, [each.__module__ for each in kind.__mro__], cloudpickle.dumps(kind))

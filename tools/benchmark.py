@@ -7,13 +7,11 @@ Needs libspandsp2, libopus 1.6 and FFmpeg, and an otherwise idle machine. The co
 and each one's best turn counts.
 """
 
-import importlib
 import multiprocessing
 import os
 import platform
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 from unittest import mock
 
@@ -231,12 +229,6 @@ def interfaces(speech: Pcm, docs: Docs) -> None:
             each_of(lambda: g711.decode, octets),
         ),
     }
-    if find_spec("audioop"):  # Python 3.13 dropped it.
-        audioop = importlib.import_module("audioop")
-        turns["`audioop`, 20 ms a call"] = (
-            each_of(lambda: lambda block: audioop.lin2ulaw(block, 2), list(map(bytes, blocks))),
-            each_of(lambda: lambda data: audioop.ulaw2lin(data, 2), octets),
-        )
     times = race(
         {(label, way): pair[way] for label, pair in turns.items() for way in (0, 1)}, len(speech)
     )

@@ -61,7 +61,7 @@ def mangled(random: Generator, data: bytes, within: int | None = None) -> bytes:
     for _ in range(random.integers(1, 5)):
         start, size = (
             random.integers(min(within or len(result), len(result)) + 1),
-            random.choice([1, 1, 2, 4, 99]),
+            int(random.choice([1, 1, 2, 4, 99])),
         )
         filling = (random.bytes(size), b"\xff" * size, bytes(size))[random.integers(3)]
         result[start : start + size * (random.random() < 0.9)] = filling * (random.random() < 0.9)
@@ -71,7 +71,7 @@ def mangled(random: Generator, data: bytes, within: int | None = None) -> bytes:
 def adnn(random: Generator, folder: Path) -> None:
     data = adpcm_nn.encode(SPEECH, 8000, key_interval=0.05, **MODES[random.integers(len(MODES))])
     if random.random() < 0.5:
-        data = mangled(random, data, random.choice([40, len(data)]))
+        data = mangled(random, data, int(random.choice([40, len(data)])))
     else:
         scanner = Scanner()
         frames = [
@@ -96,7 +96,7 @@ def adnn(random: Generator, folder: Path) -> None:
             if header.frame_samples
             else header.pack()
         )
-    adpcm_nn.decode(data, conceal=random.random() < 0.8, start=random.choice([0, 0.07]))
+    adpcm_nn.decode(data, conceal=random.random() < 0.8, start=0.07 * (random.random() < 0.5))
 
 
 def packets(random: Generator, folder: Path) -> None:
@@ -125,7 +125,7 @@ def g726_files(random: Generator, folder: Path) -> None:
 
 
 def weights(random: Generator, folder: Path) -> None:
-    body = mangled(random, shipped_model().data[:-4], random.choice([400, 1 << 20]))
+    body = mangled(random, shipped_model().data[:-4], int(random.choice([400, 1 << 20])))
     model = Model(
         body + (zlib.crc32(body).to_bytes(4, "little") if random.random() < 0.8 else bytes(4))
     )
@@ -169,7 +169,7 @@ def captures(random: Generator, folder: Path) -> None:
     ]
     data = made_captures.capture(frames, next_generation=random.random() < 0.5)
     with read_capture(
-        [data if deep else mangled(random, data, random.choice([200, len(data)]))]
+        [data if deep else mangled(random, data, int(random.choice([200, len(data)])))]
     ) as capture:
         for stream in capture.streams:
             found = CapturedStream(capture, stream, PayloadHints())

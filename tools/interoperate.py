@@ -74,7 +74,7 @@ def heard_snr_db(reader: str, path: Path, original: Pcm) -> float | None:
     """None if the reader refuses the file."""
     try:
         decoded = READERS[reader](path)[: len(original)]
-    except (subprocess.CalledProcessError, soundfile.LibsndfileError):
+    except subprocess.CalledProcessError, soundfile.LibsndfileError:
         return None
     return snr_db(original, np.pad(decoded, (0, len(original) - len(decoded))))
 

@@ -36,7 +36,7 @@ class Speech(NamedTuple):
     samplerate: int
 
     @classmethod
-    def read(cls, folder: Path) -> "Speech":
+    def read(cls, folder: Path) -> Speech:
         clips, rates = zip(
             *(soundfile.read(path, dtype="int16") for path in audio_files([folder])), strict=True
         )

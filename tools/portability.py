@@ -1,4 +1,4 @@
-"""Check that other processors, settings and numba releases decode to the same bits as this one.
+"""Check that other processors and settings decode to the same bits as this one.
 
     python tools/portability.py SPEECH_FOLDER [--arm64 COMMAND] [--docs docs]
 
@@ -16,24 +16,19 @@ from pathlib import Path
 import golden
 from doc_tables import measuring_parser
 
-OLDEST = ("numba==0.60.0", "numpy==1.26.0")
-
 
 def main() -> None:
     parser = measuring_parser(__doc__, "speech")
     parser.add_argument("--arm64", type=shlex.split, metavar="COMMAND")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        speech, old = Path(name, "speech"), Path(name, "old")
+        speech = Path(name, "speech")
         golden.add(speech, arguments.speech)
-        subprocess.run([sys.executable, "-m", "venv", old], check=True)
-        subprocess.run([old / "bin" / "pip", "install", "-q", *OLDEST], check=True)
         here = [sys.executable]
         runs: dict[str, tuple[list[str], list[str], dict[str, str]]] = {
             "this processor": (here, [], {}),
             "`NUMBA_CPU_NAME=generic`": (here, [], {"NUMBA_CPU_NAME": "generic"}),
             "flush-to-zero on": (here, ["--flush-to-zero"], {}),
-            " with ".join(OLDEST).replace("==", " "): ([str(old / "bin" / "python")], [], {}),
         }
         if arguments.arm64:
             runs["arm64"] = (arguments.arm64, [], {})

@@ -121,7 +121,7 @@ def example(random: Generator, clip: Clip, case: Case, start: int) -> Example:
         *((each[start - margin : start + gap + margin] - offset) / level
           for each in (decoded, clip.original)),
     )  # fmt: skip
-    return Example(*(torch.from_numpy(array.astype(np.float16)) for array in arrays))
+    return Example(*(torch.from_numpy(np.asarray(array, np.float16)) for array in arrays))
 
 
 def gains(weights: Weights, setting: Tensor, frames: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """Remembers the session descriptions in a capture, to say what a stream's payload types mean."""
 
 from collections import OrderedDict
-from typing import TypeVar
 
 from adpcm_nn.captures.dissection import Flow
 from adpcm_nn.rtp import sdp
@@ -11,11 +10,10 @@ MOST_ENTRIES = 50_000
 #: A description may be split between TCP segments or IP fragments. This much of one is held over.
 HELD_BYTES, MOST_HELD = 4096, 1000
 
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
-
-def keep_recent(entries: OrderedDict[Key, Value], key: Key, value: Value, most: int) -> None:
+def keep_recent[Key, Value](
+    entries: OrderedDict[Key, Value], key: Key, value: Value, most: int
+) -> None:
     """Set an entry, and forget the oldest if there are too many."""
     entries[key] = value
     entries.move_to_end(key)

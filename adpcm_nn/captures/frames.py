@@ -107,5 +107,5 @@ def frames(chunks: Iterable[bytes]) -> Iterator[Frame]:
     reader = _Reader(chunks)
     try:
         yield from (_pcapng_frames if reader.peek(4) == _SECTION else _pcap_frames)(reader)
-    except (dpkt.Error, struct.error, IndexError, UnicodeError):
+    except dpkt.Error, struct.error, IndexError, UnicodeError:
         raise DamageError("the capture is damaged, and was read only that far") from None

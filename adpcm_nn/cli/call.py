@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     live.add_arguments(parser, packet_ms=20)
 
 
-def _addresses(arguments: Namespace) -> "tuple[Address, Address | None]":
+def _addresses(arguments: Namespace) -> tuple[Address, Address | None]:
     """Ours, and the other side's if we call it."""
     from adpcm_nn.rtp.addresses import family_of, is_anywhere, is_this_machine, resolve
 
@@ -49,7 +49,7 @@ def _addresses(arguments: Namespace) -> "tuple[Address, Address | None]":
     return ((peer[0], 0) if is_this_machine(peer) else resolve("0", family_of(peer))), peer
 
 
-def _key(arguments: Namespace, media: "Media") -> "CallKey | None":
+def _key(arguments: Namespace, media: Media) -> CallKey | None:
     from adpcm_nn.rtp import srtp
     from adpcm_nn.rtp.handshake import CallKey
 
@@ -64,7 +64,7 @@ def _key(arguments: Namespace, media: "Media") -> "CallKey | None":
     return CallKey(invitation.given_key(required=arguments.address is not None))
 
 
-def _gate(line: "Line", peer: "Address | None", key: "CallKey | None", media: "Media") -> "Gate":
+def _gate(line: Line, peer: Address | None, key: CallKey | None, media: Media) -> Gate:
     from adpcm_nn.rtp.admission import Dialler, Listener, PlainGate
 
     if not key:
@@ -75,7 +75,7 @@ def _gate(line: "Line", peer: "Address | None", key: "CallKey | None", media: "M
 
 
 def _announce(
-    line: "Line", peer: "Address | None", key: "CallKey | None", media: "Media",
+    line: Line, peer: Address | None, key: CallKey | None, media: Media,
     arguments: Namespace, chosen: Any,
 ) -> None:  # fmt: skip
     """Standard output gets what a script wants: the other side's command, or else the SDP."""

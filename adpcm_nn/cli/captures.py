@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def _hints(arguments: Namespace) -> "PayloadHints":
+def _hints(arguments: Namespace) -> PayloadHints:
     from adpcm_nn.captures.identification import PayloadHints
     from adpcm_nn.rtp.media import Media
 
@@ -57,9 +57,7 @@ def _title(number: int, facts: dict[str, Any]) -> str:
     return f"stream {number} ({facts['source']} to {facts['destination']}, {facts['payload']})"
 
 
-def parts(
-    arguments: Namespace, source: Source, folder: Path | None
-) -> "Generator[Part, None, None]":
+def parts(arguments: Namespace, source: Source, folder: Path | None) -> Generator[Part]:
     """Each stream that is audio. Without a folder for them, there must be only one stream."""
     from adpcm_nn.captures.listing import CapturedStream, read_capture
     from adpcm_nn.files.conversion import Part

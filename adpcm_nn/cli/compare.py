@@ -85,7 +85,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_input(parser)
 
 
-def _print_tables(comparison: "Comparison", per_file: bool) -> None:
+def _print_tables(comparison: Comparison, per_file: bool) -> None:
     from adpcm_nn.evaluation import tables
 
     for sentence in tables.conditions(comparison):

@@ -96,7 +96,7 @@ def _format_of(target: str, asked: Format | None) -> Format:
     return _writable(suffix)
 
 
-def _standard_output(kind: Format, arguments: Namespace) -> "G726Output | str":
+def _standard_output(kind: Format, arguments: Namespace) -> G726Output | str:
     """Raises OptionError for what G.726 or G.711 cannot hold."""
     from adpcm_nn.files.g726.writer import G726Output
 

@@ -79,7 +79,7 @@ def is_interactive() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def _read_input(arguments: Namespace, duration: int) -> "Pcm":
+def _read_input(arguments: Namespace, duration: int) -> Pcm:
     from adpcm_nn.files.pcm_reader import read_recording
 
     stated = options.input_options(arguments)
@@ -98,7 +98,7 @@ def _read_input(arguments: Namespace, duration: int) -> "Pcm":
     return recording
 
 
-def prepare(arguments: Namespace) -> "tuple[Hookup, Pcm | None]":
+def prepare(arguments: Namespace) -> tuple[Hookup, Pcm | None]:
     """Check the files, and give the devices and the input file's samples."""
     from adpcm_nn.files.pcm_writer import format_for
     from adpcm_nn.live.devices import hook_up
@@ -117,7 +117,7 @@ def prepare(arguments: Namespace) -> "tuple[Hookup, Pcm | None]":
     return hook_up(microphone, speaker, recording is None, device_rate, bool(insisted)), recording
 
 
-def play(session: "Session", arguments: Namespace) -> None:
+def play(session: Session, arguments: Namespace) -> None:
     """Run the session to its end, record it if asked, and say how it went."""
     from adpcm_nn.files.audio import Audio
     from adpcm_nn.files.pcm_writer import format_for, write_audio

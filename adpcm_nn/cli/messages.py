@@ -39,7 +39,7 @@ def complain(error: BaseException, subject: object = None) -> int:
     return WRONG_USAGE if isinstance(error, OptionError) else FAILED
 
 
-def say_passed_over(found: "Found | None") -> None:
+def say_passed_over(found: Found | None) -> None:
     if found and found.others:
         kinds = [kind or "no extension" for kind, _ in found.others.most_common()]
         named = ", ".join(kinds[:_MOST_KINDS_NAMED]) + "..." * (len(kinds) > _MOST_KINDS_NAMED)
@@ -89,4 +89,4 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = [list(map(printable, row)) for row in (headings, *rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for name, *cells in (table[0], ["-" * width for width in widths], *table[1:]):
-        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
+        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=False), sep="  ")

@@ -83,7 +83,7 @@ def add_decoding(parser: ArgumentParser) -> None:
     add_plugin(parser)
 
 
-def decoding(arguments: Namespace) -> "Decoding":
+def decoding(arguments: Namespace) -> Decoding:
     from adpcm_nn.files.readers.adnn import Decoding
 
     return Decoding(arguments.start, arguments.duration, arguments.model, arguments.enhance)

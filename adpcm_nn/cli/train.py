@@ -65,7 +65,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_input(parser)
 
 
-def _recipe(arguments: Namespace) -> "Recipe":
+def _recipe(arguments: Namespace) -> Recipe:
     from adpcm_nn.predictors.gru.model import Model, shipped_model
     from adpcm_nn.training.recipe import Recipe, design_changes
 
@@ -79,7 +79,7 @@ def _recipe(arguments: Namespace) -> "Recipe":
     return Recipe.of(start, design_changes(arguments.design or ""), **given)
 
 
-def _speech(arguments: Namespace, stack: contextlib.ExitStack) -> "Split":
+def _speech(arguments: Namespace, stack: contextlib.ExitStack) -> Split:
     from adpcm_nn.evaluation.corpus import Corpus
     from adpcm_nn.training.recordings import Split, read_all, split
 
@@ -104,7 +104,7 @@ def _speech(arguments: Namespace, stack: contextlib.ExitStack) -> "Split":
     return split(parts[0], arguments.speaker)
 
 
-def _print_row(label: str, score: "Score", shipped: "Score", remark: str = "") -> None:
+def _print_row(label: str, score: Score, shipped: Score, remark: str = "") -> None:
     pesq = "-" if score.pesq is None else f"{score.pesq:.2f}"
     figures = f"{score.kbps:6.2f}  {score.segsnr_db:6.2f}  {pesq:>4}"
     print(
@@ -112,7 +112,7 @@ def _print_row(label: str, score: "Score", shipped: "Score", remark: str = "") -
     )
 
 
-def _train(training: "Training", validation: "Validation", rounds: int) -> None:
+def _train(training: Training, validation: Validation, rounds: int) -> None:
     from adpcm_nn.predictors.gru.model import shipped_model
 
     shipped = validation.judge(shipped_model())

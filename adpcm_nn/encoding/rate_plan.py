@@ -151,7 +151,7 @@ class RatePlan:
     ) -> Series:
         """`gains`, raised alike until the frame takes `most_bits` at most."""
         while (excess := self._bits(loudness, gains) @ sizes - most_bits) > 1:
-            gains = gains + max(excess / sizes.sum(), 0.02)
+            gains = gains + max(float(excess / sizes.sum()), 0.02)
         return gains
 
     def _bits(self, loudness: Series, gains: Series) -> Series:

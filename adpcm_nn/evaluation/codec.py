@@ -4,7 +4,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from adpcm_nn.predictors.base import Predictor
 from adpcm_nn.streams.decoder import decode
 from adpcm_nn.streams.encoder import encode
 from adpcm_nn.streams.options import StreamSettings, stream_settings
-
-Result = TypeVar("Result")
 
 PRODUCT, ORIGINAL = "adpcm-nn", "original"
 PACKET_MS = 20
@@ -95,12 +93,14 @@ class Network:
         arrivals = [None if lost else packet for packet, lost in fates]
         # A link that is a packet late does its own waiting.
         following = [*arrivals[1:], None] if self.waits and not late else [None] * len(arrivals)
-        decoded, decode_s = timed(lambda: list(map(link.receive, arrivals, following)))
+        decoded, decode_s = timed(
+            lambda: list(map(link.receive, arrivals, following, strict=False))
+        )
         heard, size = np.concatenate(decoded[late:])[: len(pcm)], sum(map(len, packets))
         return Trial(heard, size, delay_ms + self.waits * self.packet_ms, encode_s, decode_s)
 
 
-def timed(function: Callable[[], Result]) -> tuple[Result, float]:
+def timed[Result](function: Callable[[], Result]) -> tuple[Result, float]:
     began = time.perf_counter()
     return function(), time.perf_counter() - began
 

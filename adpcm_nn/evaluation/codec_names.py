@@ -42,7 +42,7 @@ class AskedRate(NamedTuple):
         return f"{self.number:g}{self.unit}"
 
     @classmethod
-    def parse(cls, text: str) -> "AskedRate":
+    def parse(cls, text: str) -> AskedRate:
         if not (parts := re.fullmatch(r"(\d+(?:\.\d+)?) *(bit|kbps|byte)s?", text.strip().lower())):
             raise OptionError(f"a codec's rate is written like @4bit or @16kbps, not @{text}")
         return cls(float(parts[1]), parts[2])

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 
@@ -19,9 +19,8 @@ from adpcm_nn.evaluation.corpus import Clip, Corpus
 from adpcm_nn.files.report import Progress
 from adpcm_nn.streams.runs import thread_count
 
-Result = TypeVar("Result")
 #: Prepares, in this process, a call that measures the clip in any.
-Job = Callable[[Clip], Callable[[], Result]]
+type Job[Result] = Callable[[Clip], Callable[[], Result]]
 
 #: Windows allows no more in one pool.
 MOST_PROCESSES = 61
@@ -84,7 +83,7 @@ def _skipping_on_failure(corpus: Corpus, clip: Clip) -> Iterator[None]:
         corpus.skip(clip.path, str(error))
 
 
-def measure_files(
+def measure_files[Result](
     corpus: Corpus,
     read: Callable[[Any], Clip | None],
     jobs: Sequence[Job[Result]],

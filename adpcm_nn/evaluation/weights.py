@@ -97,4 +97,4 @@ def variants(predictors: Sequence[Predictor], models: Models) -> list[list[Varia
                     complaint = CodecError(f"{predictor.name} cannot read {path}: {error}")
         if sum(map(len, trained)) == before:
             raise complaint
-    return list(map(_with_own_weights, predictors, trained))
+    return list(map(_with_own_weights, predictors, trained, strict=True))

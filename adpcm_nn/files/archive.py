@@ -123,7 +123,7 @@ def _reason_to_keep(audio: Audio, output: AdnnOutput) -> str | None:
 
 
 def archive(
-    source: Source, audio: Audio, job: "Job", output: AdnnOutput, force: bool, threads: int | None
+    source: Source, audio: Audio, job: Job, output: AdnnOutput, force: bool, threads: int | None
 ) -> Tally:
     """`output` has the origin among its options. Raises CodecError if another is in the way."""
     target, copy, size = job.target, job.copy, source.make_seekable()

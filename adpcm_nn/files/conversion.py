@@ -36,7 +36,7 @@ class Part(NamedTuple):
 
 #: Gives the recordings in a capture. It is told the folder for the outputs, or None if there
 #: can be only one.
-CaptureReader = Callable[[Source, Path | None], Generator[Part, None, None]]
+CaptureReader = Callable[[Source, Path | None], Generator[Part]]
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def parts_of(
     decoding: Decoding,
     read_capture: CaptureReader | None,
     folder: Path | None,
-) -> Generator[Part, None, None]:
+) -> Generator[Part]:
     """The recordings in a source. Each must be read before the next is asked for."""
     if not (kind is known_formats.CAPTURE and read_capture):
         yield Part(open_audio(source, kind, options, decoding))

@@ -127,7 +127,7 @@ def _replacement(
                 os.utime(unfinished, ns=(like.st_atime_ns, like.st_mtime_ns))
         check_destination(name, force)
         unfinished.replace(target)
-    except (KeyboardInterrupt, OSError):
+    except KeyboardInterrupt, OSError:
         if precious and unfinished.exists() and unfinished.stat().st_size and not target.exists():
             unfinished.replace(target)
         raise

@@ -54,7 +54,7 @@ class InputOptions:
     def describe_g726(self) -> bool:
         return bool(self.bits or self.packing or self.dialect)
 
-    def for_g726_only(self) -> "InputOptions":
+    def for_g726_only(self) -> InputOptions:
         """Less what is meant for files that say nothing of themselves."""
         return replace(self, format=None, samplerate=None, channels=None)
 

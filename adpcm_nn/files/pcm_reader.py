@@ -90,7 +90,7 @@ def is_playable(path: Path, kind: Format | None) -> bool:
     try:
         with Source(path) as source:
             return g726_headers.read_layout(source, kind, stated_span(source)) is None
-    except (FormatError, OSError):
+    except FormatError, OSError:
         return False
 
 

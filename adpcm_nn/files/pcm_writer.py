@@ -245,7 +245,7 @@ def _write_lossy(file: BinaryIO, audio: Audio, format_name: str) -> Tally:
             note_lost(audio, tags_of(container))
     except CodecError:
         raise
-    except (av.FFmpegError, ValueError):
+    except av.FFmpegError, ValueError:
         _check_room(file)
         raise CodecError(f"{format_name} cannot hold {audio.channels} channels; use .wav") from None
     return Tally(rate, length, os.fstat(file.fileno()).st_size)

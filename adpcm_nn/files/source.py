@@ -68,7 +68,7 @@ class Source:
         self._head, self._taken = b"", 0
         self._deadline: float | None = None
 
-    def __enter__(self) -> "Source":
+    def __enter__(self) -> Source:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -12,7 +12,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from adpcm_nn.errors import CompileError, OptionError
 from adpcm_nn.kernels.fingerprint import Unsure, digest_of, fingerprint, mark_as_kernel
@@ -21,7 +21,6 @@ from adpcm_nn.kernels.signatures import Table, expected, signature_of
 if TYPE_CHECKING:
     from adpcm_nn.kernels.codegen.objects import Compilation
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: Says at level INFO when a function has to be compiled, which takes seconds.
 log = logging.getLogger(__name__)
@@ -32,7 +31,7 @@ _new_kernels: list[Callable[..., Any]] = []
 #: The address of each function that is loaded, by its name.
 _addresses: dict[str, int] = {}
 #: Those whose code numba holds, and would drop with them.
-_unportable: list["Compilation"] = []
+_unportable: list[Compilation] = []
 
 
 class _Registration:
@@ -46,7 +45,7 @@ class _Registration:
         return _Registration, (self._function,)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Let compiled code call `function`, which is then inlined into its caller."""
     mark_as_kernel(function, _Registration)
     return function
@@ -75,7 +74,7 @@ working_time = _Clock()
 
 def compilation(
     function: Callable[..., Any], arguments: tuple[Any, ...], name: str, for_python: bool
-) -> "Compilation":
+) -> Compilation:
     """Compile `function` now, whatever is stored."""
     from adpcm_nn.kernels.codegen import objects
 
@@ -145,7 +144,7 @@ def _specialised(
     return python_function(_address(function, arguments, True), function.__name__, table)
 
 
-def compiled(function: Function, *, nogil: bool = True) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function, *, nogil: bool = True) -> Function:
     """Make `function` an entry point, which gets its code at the first call with new types.
 
     An audio callback wants `nogil=False`, because getting the GIL back from a busy thread takes
@@ -162,7 +161,9 @@ def compiled(function: Function, *, nogil: bool = True) -> Function:
     return cast(Function, lambda *arguments: latest(*arguments))
 
 
-def compiled_for(function: Function, *arguments: Any, nogil: bool = True) -> Function:
+def compiled_for[Function: Callable[..., Any]](
+    function: Function, *arguments: Any, nogil: bool = True
+) -> Function:
     """An entry point that already has its code for such `arguments`.
 
     Where one of them is an array with gaps, that code takes any array of its type.

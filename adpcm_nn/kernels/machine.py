@@ -91,7 +91,7 @@ class ObjectCode(NamedTuple):
         return " ".join(self.needs).encode() + b"\n" + self.data
 
     @classmethod
-    def from_bytes(cls, stored: bytes) -> "ObjectCode":
+    def from_bytes(cls, stored: bytes) -> ObjectCode:
         needs, _, data = stored.partition(b"\n")
         return cls(needs.decode().split(), data)
 

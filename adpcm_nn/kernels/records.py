@@ -33,15 +33,8 @@ def is_list_of_fields(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
 
 
-def _number_type(value: Any) -> np.dtype[Any]:
-    """Python's integers get 64 bits, which NumPy 1 does not give them on Windows."""
-    if isinstance(value, list | tuple | range) and len(value):
-        return np.result_type(*{_number_type(item) for item in value})
-    return np.dtype(np.int64) if type(value) is int else np.asarray(value).dtype
-
-
 def _layout(fields: Fields) -> np.dtype[Any]:
-    fields = fields or {"unused": 0}  # NumPy 1.26 crashes on an empty record inside another.
+    fields = fields or {"unused": 0}  # So that each record has an address of its own.
     formats, offsets, end = [], [], 0
     for name, value in fields.items():
         if isinstance(value, Mapping):
@@ -49,7 +42,7 @@ def _layout(fields: Fields) -> np.dtype[Any]:
         elif is_list_of_fields(value):
             dtype = np.dtype((_layout(value[0]), (len(value),)))
         else:
-            dtype = np.dtype((_number_type(value), np.shape(value)))
+            dtype = np.dtype((np.asarray(value).dtype, np.shape(value)))
         if dtype.hasobject:
             raise CompileError(
                 f"does not compile: {name} is a {type(value).__name__}; "

@@ -62,9 +62,9 @@ class Route(ABC):
         return []
 
     @abstractmethod
-    def figures(self, meters: "Meters") -> dict[str, str]:
+    def figures(self, meters: Meters) -> dict[str, str]:
         """The view's rows for the present moment."""
 
     @abstractmethod
-    def summary(self, meters: "Meters") -> str:
+    def summary(self, meters: Meters) -> str:
         """Its own figures for the whole run."""

@@ -125,7 +125,7 @@ class Session:
         if not self._done:
             self.failure = DeviceError("the sound device stopped; plug it back in and start again")
 
-    def run(self, wait: Callable[[], None]) -> Generator[Pcm, None, None]:
+    def run(self, wait: Callable[[], None]) -> Generator[Pcm]:
         """Yield what was played, at the codec's rate. `wait` should take a tenth of a second.
 
         A CodecError from it ends the run, and becomes the `failure`.

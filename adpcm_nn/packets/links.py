@@ -48,7 +48,7 @@ class Link(NamedTuple):
     #: How many packets late the audio comes out.
     delay_packets: int = 0
 
-    def waiting(self) -> "Link":
+    def waiting(self) -> Link:
         """The link with its audio one packet late, as a jitter buffer would have it under loss."""
         if self.delay_packets:
             return self

@@ -6,7 +6,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from adpcm_nn import g711, g726
 from adpcm_nn.errors import OptionError
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback.concealment import Concealer
-
-Item = TypeVar("Item")
 
 
 class AudioEncoder(Protocol):
@@ -48,7 +46,7 @@ class AudioDecoder(Protocol):
         """Payloads have been left out with no call of `decode`."""
 
 
-class OneLate(Generic[Item]):
+class OneLate[Item]:
     """Plays each item once the next has come, so that a gap is filled from both sides."""
 
     def __init__(self, play: Callable[[Item, Item], Pcm], lost: Item) -> None:

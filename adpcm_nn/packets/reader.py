@@ -22,10 +22,10 @@ class Exact(NamedTuple):
     step: NDArray[np.float32]
     scale: NDArray[np.float32]
     #: A coarse copy of the packet before.
-    repair: "Exact | None" = None
+    repair: Exact | None = None
 
     @classmethod
-    def uncoded(cls, pcm: Pcm) -> "Exact":
+    def uncoded(cls, pcm: Pcm) -> Exact:
         unknown = np.frombuffer(bytearray(4 * len(pcm)), np.float32)
         return cls(pcm, unknown, unknown)
 

@@ -36,7 +36,7 @@ OPTION_TYPES: dict[type, str] = {
     str: "text with no comma",
 }
 #: Every subclass of `Predictor` that has a name of its own.
-DEFINED: dict[str, type["Predictor"]] = {}
+DEFINED: dict[str, type[Predictor]] = {}
 
 
 class PathSteps(NamedTuple):
@@ -123,7 +123,7 @@ class Predictor(Part):
             fits = not within or within[0] <= value <= within[1]
             if fits and (not among or value in among) and "," not in str(value):
                 return value
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             pass
         wanted = OPTION_TYPES[kind]
         if within:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from adpcm_nn.errors import OptionError
 from adpcm_nn.kernels.calls import call
-from adpcm_nn.kernels.compiler import Function, address_of, explaining_failures, kernel
+from adpcm_nn.kernels.compiler import address_of, explaining_failures, kernel
 from adpcm_nn.kernels.fingerprint import is_ours
 from adpcm_nn.kernels.records import Fields, Record, make_records
 from adpcm_nn.predictors.base import Predictor
@@ -36,7 +36,7 @@ class Link(NamedTuple):
     #: For a predictor in plain Python: the address of what must follow each copy of that record,
     #: and what holds the real states. Such a link serves one channel.
     copier: int = 0
-    interpreter: "Interpreter | None" = None
+    interpreter: Interpreter | None = None
     #: How much of the end of the state a search's paths have in common.
     common_bytes: int = 0
 
@@ -122,7 +122,7 @@ def link(predictor: Predictor, samplerate: int) -> Link:
     return linked._replace(copier=copier, interpreter=interpreter)
 
 
-def blaming(predictor: Predictor, loop: Function) -> Function:
+def blaming[Function: Callable[..., Any]](predictor: Predictor, loop: Function) -> Function:
     """`loop`, but what a plug-in raises inside it becomes an OptionError of one line."""
 
     def run(*arguments: Any) -> Any:

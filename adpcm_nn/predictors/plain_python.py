@@ -27,7 +27,7 @@ def _one_number(result: Any, method: str) -> float:
     """An array or a tensor may hold it."""
     try:
         return float(result.item() if hasattr(result, "item") else result)
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         raise TypeError(f"{method} must return one number") from None
 
 

@@ -11,15 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import groupby
 from threading import Event
-from typing import Generic, TypeVar
 
 from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.option_checks import whole_number
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 #: Codes one channel's frames in order. The event is set when nobody waits for it any more.
-Coder = Callable[[Item, Event], Result]
+type Coder[Item, Result] = Callable[[Item, Event], Result]
 
 SHORTEST_RUN_SAMPLES = 8000
 # Frames are coded together up to this many samples or tracks, which bounds the memory in use.
@@ -38,7 +35,7 @@ def thread_count(threads: int | None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_all(jobs: Sequence[Callable[[], Result]], threads: int) -> list[Result]:
+def run_all[Result](jobs: Sequence[Callable[[], Result]], threads: int) -> list[Result]:
     """Each job's result, in order."""
     if threads == 1 or len(jobs) < 2:
         return [job() for job in jobs]
@@ -49,7 +46,7 @@ def run_all(jobs: Sequence[Callable[[], Result]], threads: int) -> list[Result]:
         pool.shutdown(wait=False, cancel_futures=True)  # After Ctrl-C, start no more of them.
 
 
-class Runs(Generic[Item, Result]):
+class Runs[Item, Result]:
     """Maps coders over a stream's frames, a batch at a time. Each run and channel has a new one."""
 
     def __init__(

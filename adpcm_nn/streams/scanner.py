@@ -203,7 +203,7 @@ class Scanner:
                 reader = FieldReader(self._buffer, restart)
                 try:
                     header, _ = self._read_header(reader, final=True)
-                except (FormatError, NeedMore):
+                except FormatError, NeedMore:
                     raise problem from None
                 fault = "the stream starts with the remains of another"
                 return self._open(header, fault, reader, final)

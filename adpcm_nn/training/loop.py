@@ -83,7 +83,7 @@ class Checkpoint:
             torch.save(vars(self), file)
 
     @classmethod
-    def load(cls, path: Path, purpose: dict[str, Any]) -> "Checkpoint":
+    def load(cls, path: Path, purpose: dict[str, Any]) -> Checkpoint:
         """Raises CodecError unless the file is a checkpoint for the same `purpose`."""
         try:
             found = cls(**torch.load(path, weights_only=True))

@@ -61,7 +61,7 @@ class Recipe:
         batches: int = BATCHES,
         rate: float | None = None,
         seed: int = 1,
-    ) -> "Recipe":
+    ) -> Recipe:
         """With the defaults filled in. Raises OptionError."""
         design, _ = (start or shipped_model()).unpack()
         if start and weight_shapes(design | changes) != weight_shapes(design):

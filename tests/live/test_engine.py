@@ -139,7 +139,9 @@ def test_switching_leaves_no_gap_and_no_click():
         engine.process(np.stack([block, block], axis=1), speaker)
         labels.add(route.label)
     assert len(labels) >= 7 and np.array_equal(played[..., 0], played[..., 1])
-    assert min(map(snr_db, tone(310, 8000).reshape(100, 80)[1:], played[1:, :, 0])) > 8
+    assert (
+        min(map(snr_db, tone(310, 8000).reshape(100, 80)[1:], played[1:, :, 0], strict=False)) > 8
+    )
 
 
 def test_with_losses_the_loopback_waits_for_the_following_packet():

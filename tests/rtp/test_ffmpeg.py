@@ -44,7 +44,7 @@ def pair():
             first.bind(("127.0.0.1", 0))
             try:
                 second.bind(("127.0.0.1", first.getsockname()[1] + 1))
-            except (OSError, OverflowError):
+            except OSError, OverflowError:
                 continue
             yield first, second
             return

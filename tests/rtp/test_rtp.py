@@ -109,7 +109,7 @@ def test_csrc_lists_extensions_and_padding_are_taken_off():
             bytes([flags]) + datagram[1:12] + b"csrc" * sources + extension + datagram[12:] + tail
         )
 
-    assert np.array_equal(played(map(dressed, range(7, 999), sent()))[0], COMPANDED)
+    assert np.array_equal(played(map(dressed, range(7, 999), sent(), strict=False))[0], COMPANDED)
 
 
 @pytest.mark.parametrize(

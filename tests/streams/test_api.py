@@ -42,7 +42,7 @@ def test_the_rate_the_channels_and_the_length_come_back(samplerate, channels):
     pcm = np.stack([np.roll(SPEECH, 999 * channel)[:20_001] for channel in range(channels)], axis=1)
     decoded, rate = adpcm_nn.decode(adpcm_nn.encode(pcm, samplerate, bits=5))
     assert (rate, decoded.shape, decoded.dtype) == (samplerate, pcm.shape, np.int16)
-    assert min(map(snr_db, pcm.T, decoded.T)) > 15
+    assert min(map(snr_db, pcm.T, decoded.T, strict=False)) > 15
 
 
 @pytest.mark.parametrize("length", [0, 1, 7999, 8000, 8001, 16000])

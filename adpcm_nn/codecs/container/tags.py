@@ -44,6 +44,6 @@ def read_wrapper(text: str) -> tuple[bytes, bytes, int]:
         size, head = reader.number(), reader.sized()
         if not inflater.eof:
             raise NeedMore
-    except (ValueError, zlib.error, NeedMore):
+    except ValueError, zlib.error, NeedMore:
         raise FormatError(f"its tag {WAV_TAG!r} is malformed") from None
     return head, reader.rest(), size

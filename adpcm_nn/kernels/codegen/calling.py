@@ -121,7 +121,7 @@ class _Door:
         result, kinds = signature.return_type, signature.args
         self._require(self._count, _SIZE(len(kinds)))
         given = [self._word(self._given, n, _POINTER, 0) for n in range(len(kinds))]
-        values = list(map(self._read, given, kinds))
+        values = list(map(self._read, given, kinds, strict=True))
 
         callee = ir.Function(builder.module, convention.get_function_type(result, kinds), name)
         releases = cgutils.is_true(builder, python.object_istrue(self._entry("releases_gil")))

@@ -244,7 +244,9 @@ def _convert(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         (False, False): builder.sext if widens else builder.trunc,
     }[from_float, to_float]
     chunks = chunks_of(context, builder, values[0], source, source)
-    return _join(builder, list(map(cast, chunks, context.get_value_type(target).elements)))
+    return _join(
+        builder, list(map(cast, chunks, context.get_value_type(target).elements, strict=False))
+    )
 
 
 @operation(pair_products, lambda pairs, pair: pairs if pair == Lanes(types.int16, 2) else None, 2)
@@ -265,7 +267,15 @@ def _pair_products(context: Any, builder: Any, signature: Any, values: Any) -> A
 
     left = chunks_of(context, builder, values[0], lanes, lanes)
     return _join(
-        builder, list(map(multiply, left, chunks_of(context, builder, packed, types.int32, lanes)))
+        builder,
+        list(
+            map(
+                multiply,
+                left,
+                chunks_of(context, builder, packed, types.int32, lanes),
+                strict=False,
+            )
+        ),
     )
 
 

@@ -98,7 +98,7 @@ def _places(error: Exception, text: str) -> Iterator[tuple[str, object]]:
 def in_one_line() -> Iterator[None]:
     try:
         yield
-    except (CompileError, MemoryError):
+    except CompileError, MemoryError:
         raise
     except Exception as error:  # Beside its own errors, numba lets through whatever it trips on.
         text = re.sub(r"\x1b\[[0-9;]*m", "", f"{type(error).__name__}: {error}")

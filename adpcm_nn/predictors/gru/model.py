@@ -77,7 +77,7 @@ class Model:
         self.unpack()
 
     @classmethod
-    def pack(cls, design: dict[str, float], weights: dict[str, NDArray[np.float32]]) -> "Model":
+    def pack(cls, design: dict[str, float], weights: dict[str, NDArray[np.float32]]) -> Model:
         """The model with its weights rounded to the network's fixed point."""
         values = np.concatenate([weights[name].ravel() for name in weight_shapes(design)])
         fixed = np.round(values.clip(-LARGEST, LARGEST) * ONE).astype("<i2")
@@ -87,7 +87,7 @@ class Model:
         return cls(body + zlib.crc32(body).to_bytes(4, "little"))
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> "Model":
+    def read(cls, path: str | os.PathLike[str]) -> Model:
         with open(path, "rb") as file:
             data = file.read(MOST_FILE_BYTES)
         try:
@@ -125,7 +125,7 @@ def _checked_design(text: bytes, implied: dict[str, int]) -> dict[str, float]:
         given = json.loads(text) | implied
         design: dict[str, float] = {name: int(given[name]) for name in SIZES}
         design |= {name: float(given[name]) for name in CONSTANTS}
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+    except ValueError, TypeError, KeyError, OverflowError, RecursionError:
         raise FormatError("the model's design is unreadable") from None
     wrong = [name for name, allowed in SIZES.items() if design[name] not in allowed]
     wrong += [name for name, (low, high) in CONSTANTS.items() if not low <= design[name] <= high]
