@@ -28,7 +28,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))  # Other interpreters run 
 import adpcm_nn
 from adpcm_nn.codecs.adpcm.channel import ChannelDecoder
 from adpcm_nn.codecs.adpcm.layouts import assemble
-from adpcm_nn.codecs.container.frames import Frame, audio_check
+from adpcm_nn.codecs.container.frames import Frame, audio_check, pack_size
 from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.plugins import find_plugin
 from adpcm_nn.streams.scanner import Scanner
@@ -72,7 +72,9 @@ def digest(data: bytes) -> str:
         samples = adpcm_nn.decode(data, enhance=False, dtype=dtype, threads=1)[0]
         exact = samples.astype("<i2").tobytes()
     tags = json.dumps(dict(header.tags)).encode() if header.tags else b""
-    return hashlib.sha256(exact + tags).hexdigest()
+    later = [each for each in Scanner().events(data, final=True) if isinstance(each, Header)][1:]
+    numbers = [*(header.origin or ()), *(each.size_before for each in later)]
+    return hashlib.sha256(exact + tags + " ".join(map(str, numbers)).encode()).hexdigest()
 
 
 def on_record(folder: Path) -> dict[str, str]:
@@ -89,6 +91,8 @@ def add(folder: Path, speech: Path | None) -> None:
     for case, (pcm, samplerate, options) in cases.items():
         if (name := f"v2-{case}.adnn") not in hashes:
             data = adpcm_nn.encode(pcm, samplerate, **options)
+            if case == "sized":  # An encoder adds this only to a stream that is too large to keep.
+                data += pack_size(scanned(data)[0], len(data))
             (folder / name).write_bytes(data)
             hashes[name] = digest(data)
     (folder / "hashes.json").write_text(json.dumps(hashes, indent=1, sort_keys=True) + "\n")

@@ -1,5 +1,6 @@
 """The audio and the options of each golden stream that `golden.py add` writes."""
 
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import soundfile
 import soxr
 
+from adpcm_nn.codecs.container.tags import WAV_TAG, pack_wrapper
 from adpcm_nn.codecs.g711 import law_tables
 from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.pcm_reader import read_audio
@@ -60,6 +62,9 @@ def short_cases() -> dict[str, Case]:
     call = _joined(hiss[:6000], phrase + hiss[:1600], hiss, phrase[:800] + hiss[:800])
     loud_noise = random.integers(-32768, 32768, 400)
     tags = {"title": "Perché no?", "comment": ""}
+    fields = struct.pack("<4s4sI2H2I2H", b"WAVE", b"fmt ", 16, 1, 1, 8000, 16000, 2, 16)
+    head = b"RIFF" + struct.pack("<I", 848) + fields + b"data" + struct.pack("<I", 800)
+    wrapper = pack_wrapper(head, b"iXML\4\0\0\0<a/>", 800)
     two_frames = {"key_interval": 0.2}
     # Two borrow at odd weights: the third from the first, and the fourth from the second.
     other = english[6000:7600]
@@ -76,6 +81,9 @@ def short_cases() -> dict[str, Case]:
         "silent-channel": (np.stack([0 * phrase, phrase, phrase], axis=1), 8000, {}),
         "dtx": (call, 8000, {"dtx": True, "key_interval": 0.5}),
         "tags": (phrase[:400], 8000, {"tags": tags}),
+        "origin": (phrase, 8000, {"origin": (0xFEDCBA9, 0xFEDCBA98765432)}),
+        "sized": (phrase, 8000, {}),
+        "wav-chunks": (phrase[:400], 8000, {"lossless": True, "tags": {WAV_TAG: wrapper}}),
         "extremes": (_extremes(phrase), 8000, {"bitrate": 48}),
         "lossless": (_joined(phrase, loud_noise, phrase, 0 * phrase), 8000, {"lossless": True}),
         "lossless-8bit": (phrase & ~255, 8000, {"lossless": "8bit"}),

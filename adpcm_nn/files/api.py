@@ -1,8 +1,9 @@
 """`read`, `write` and `info`, for a path or an open binary file, as soundfile has them."""
 
 import contextlib
-import itertools
+import io
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import IO, Any, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from adpcm_nn.codecs.container.header import resembles_magic
+from adpcm_nn.codecs.container.header import MAGIC, resembles_magic
 from adpcm_nn.errors import CodecError, DamageError, OptionError
 from adpcm_nn.files import known_formats
 from adpcm_nn.files.audio import as_int16, to_float
@@ -21,7 +22,7 @@ from adpcm_nn.files.readers.adnn import Decoding, scan
 from adpcm_nn.files.source import Source
 from adpcm_nn.option_checks import ModelPath
 from adpcm_nn.predictors.base import Predictor
-from adpcm_nn.streams.decoder import PIECE_BYTES, Decoder, Samples, sample_type
+from adpcm_nn.streams.decoder import Decoder, Samples, sample_type
 from adpcm_nn.streams.encoder import encode
 from adpcm_nn.streams.options import StreamOptions
 
@@ -38,29 +39,33 @@ class Info(NamedTuple):
     tags: dict[str, str]
 
 
-def _checked(file: Any, method: str) -> Any:
-    if not (isinstance(file, str | os.PathLike) or hasattr(file, method)):
+def _path_of(file: File, method: str) -> Path | None:
+    """None for an open file."""
+    if isinstance(file, str | os.PathLike):
+        return Path(file)
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
         raise CodecError(f"expected a path or an open binary file, not {type(file).__name__}")
-    return file
+    return None
 
 
 @contextlib.contextmanager
-def _opened(file: File) -> Iterator[Iterator[bytes] | Source]:
-    """The bytes of a `.adnn` stream, or the source of any other recording."""
+def _opened(file: Any) -> Iterator[IO[bytes] | Source]:
+    """A `.adnn` file, or the source of any other recording. One that cannot seek is the first."""
     with contextlib.ExitStack() as stack:
-        path = Path(file) if isinstance(_checked(file, "read"), str | os.PathLike) else None  # type: ignore[arg-type]
-        stream: Any = stack.enter_context(open(path, "rb")) if path else file
-        if not isinstance(head := stream.read(4), bytes):
-            raise CodecError("the file must be open in binary mode")
-        chunks = itertools.chain([head], iter(lambda: stream.read(PIECE_BYTES), b""))
-        if resembles_magic(head) or len(head) < 4:
-            yield chunks
+        if path := _path_of(file, "read"):
+            file = stack.enter_context(open(path, "rb"))
+        head = MAGIC
+        if hasattr(file, "seekable") and file.seekable():
+            head = file.read(len(MAGIC))
+            file.seek(file.tell() - len(head))
+        if resembles_magic(head) or len(head) < len(MAGIC):
+            yield file
             return
-        if not (path and path.is_file()):
-            suffix = Path(str(getattr(stream, "name", ""))).suffix
+        if not path:
+            suffix = Path(str(getattr(file, "name", ""))).suffix
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input" + suffix)
             with open(path, "wb") as copy:
-                copy.writelines(chunks)
+                shutil.copyfileobj(file, copy)
         yield stack.enter_context(Source(path))
 
 
@@ -86,7 +91,7 @@ def read(
     )  # fmt: skip
     with _opened(file) as opened:
         if not isinstance(opened, Source):
-            return decoder.decode_all(opened)
+            return decoder.read(opened)
         audio = open_audio(opened, format_of(opened), decoding=Decoding(start, duration))
         if (wanted := sample_type(dtype)) == "uint8" and not audio.law:
             raise OptionError("only G.711 is read as uint8 octets")
@@ -122,9 +127,9 @@ def write(
     **options: Unpack[StreamOptions],
 ) -> None:
     """Write what `encode` gives. A file that exists is replaced, whole or not at all."""
-    path = Path(file) if isinstance(file, str | os.PathLike) else None
+    path = _path_of(file, "write")
     if path and known_formats.by_extension(path.suffix) not in (None, known_formats.ADNN):
         raise OptionError(f"write makes .adnn files, and the name {path} says otherwise")
-    stream = _checked(file, "write")
+    stream: Any = file
     with destination(path, force=True) if path else contextlib.nullcontext(stream) as output:
         output.write(encode(pcm, samplerate, channels=channels, threads=threads, **options))

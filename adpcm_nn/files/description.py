@@ -27,7 +27,7 @@ def _shape(samplerate: int, channels: int, samples: int, size: int) -> Facts:
 
 def _facts(source: Source, kind: Format, options: InputOptions) -> Facts:
     if kind is known_formats.ADNN:
-        found = scan(source.chunks())
+        found = scan(source.from_start())
         source.faults += found.faults
         header = found.headers[0]
         shape = _shape(header.samplerate, header.channels, found.length, found.size)

@@ -1,6 +1,7 @@
 """An input file or pipe whose first bytes can be looked at before it is read."""
 
 import contextlib
+import io
 import os
 import re
 import select
@@ -12,7 +13,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from adpcm_nn.errors import CodecError
 
@@ -37,6 +38,16 @@ def spooled(chunks: Iterable[bytes]) -> IO[bytes]:
         spool.flush()
         on_failure.pop_all()
         return spool
+
+
+class _Piped(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._held = filter(None, chunks), b""
+
+    def read(self, size: int = CHUNK_BYTES) -> bytes:
+        held = self._held or next(self._chunks, b"")
+        self._held = held[size:]
+        return held[:size]
 
 
 class Source:
@@ -143,17 +154,22 @@ class Source:
             self._head += more
         return self._head[offset:end]
 
-    def chunks(
-        self, start: int = 0, size: int | None = None, most: int = CHUNK_BYTES
-    ) -> Iterator[bytes]:
-        """`size` bytes from `start` on, or all, `most` at a time. A pipe gives them only once."""
+    def from_start(self) -> IO[bytes]:
+        """For one reader at a time. That of a pipe cannot seek, and gives what has come."""
+        if self.size is None:
+            return cast("IO[bytes]", _Piped(self.chunks()))
+        self.file.seek(0)
+        return self.file
+
+    def chunks(self, start: int = 0, size: int | None = None) -> Iterator[bytes]:
+        """`size` bytes from `start` on, or all of them. A pipe gives them only once."""
         end = sys.maxsize if size is None else start + size
         if self.size is None:
             self.head(min(start, LONGEST_HEADER))
             yield (held := self._head[start:end])
             start += len(held)
         while start < end:
-            count = min(end - start, most)
+            count = min(end - start, CHUNK_BYTES)
             if not (
                 chunk := self._take(count) if self.size is None else self.read_at(start, count)
             ):

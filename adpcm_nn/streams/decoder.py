@@ -1,15 +1,16 @@
 """A `.adnn` stream to samples."""
 
+import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from adpcm_nn.codecs.adpcm.rules.alphabets import as_linear, as_octets
-from adpcm_nn.codecs.container.frames import End, Frame
+from adpcm_nn.codecs.container.frames import Frame
 from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.errors import CodecError, DamageError, FormatError, OptionError
 from adpcm_nn.option_checks import ModelPath, flag, model_path, seconds_as_samples
@@ -19,11 +20,10 @@ from adpcm_nn.predictors.base import Predictor
 from adpcm_nn.streams.frame_decoder import FrameDecoder
 from adpcm_nn.streams.runs import thread_count
 from adpcm_nn.streams.scanner import Scanner
+from adpcm_nn.streams.seeking import PIECE_BYTES, pieces
 
 Samples = NDArray[Any]
 SAMPLE_TYPES = ("int16", "float32", "float64", "uint8")
-#: The scanner copies what it is given, so it is given this much at a time.
-PIECE_BYTES = 1 << 19
 
 
 class Damage(NamedTuple):
@@ -43,6 +43,12 @@ def sample_type(dtype: DTypeLike) -> str:
         if np.dtype(name) == dtype:
             return name
     raise OptionError(f"dtype must be one of {', '.join(SAMPLE_TYPES)}, not {dtype!r}")
+
+
+def _checked(data: bytes) -> bytes:
+    if isinstance(data, str | os.PathLike | io.IOBase):
+        raise CodecError(f"expected a stream's bytes, not {data!r}; adpcm_nn.read takes a file")
+    return data
 
 
 def _converted(values: Pcm, source: str | None, dtype: str) -> Samples:
@@ -85,7 +91,7 @@ class Decoder:
         self._conceal, self._enhance = flag("conceal", conceal), flag("enhance", enhance)
         self._model = model if isinstance(model, Predictor | None) else model_path(model)
         self._dtype, self._threads = sample_type(dtype), thread_count(threads)
-        self._scanner = Scanner(skip_s=start)
+        self._scanner = Scanner()
         self._stream: FrameDecoder | None = None
         self._faults_told = 0
         self._closed = False
@@ -112,30 +118,28 @@ class Decoder:
         """Say that no more bytes come, and return any samples that were held back."""
         return self._joined(self.blocks(b"", final=True))
 
-    def decode_all(self, chunks: Iterable[bytes]) -> tuple[Samples, int]:
-        """The samples of a whole stream, and their rate. It reads no more than it needs."""
-
-        def blocks() -> Iterator[Samples]:
-            for chunk in chunks:
-                yield from self.blocks(chunk)
-                if self.finished:
-                    return
-            yield from self.blocks(b"", final=True)
-
-        pcm = self._joined(blocks())
+    def read(self, file: IO[bytes]) -> tuple[Samples, int]:
+        """All of `blocks_in` at once, and the sample rate."""
+        pcm = self._joined(self.blocks_in(file))
         assert self.samplerate is not None
         return pcm, self.samplerate
 
+    def blocks_in(self, file: IO[bytes], piece_bytes: int = PIECE_BYTES) -> Iterator[Samples]:
+        """`blocks` for the rest of an open file, of which it reads little more than it needs."""
+        for piece in pieces(file, self._scanner, self._span_s["start"], piece_bytes):
+            yield from self.blocks(piece)
+            if self.finished:
+                return
+        yield from self.blocks(b"", final=True)
+
     def _joined(self, blocks: Iterator[Samples]) -> Samples:
-        pieces = list(blocks)
+        held = list(blocks)
         channels = self.header.channels if self.header else 1
-        pcm = np.concatenate([np.zeros((0, channels), self._dtype), *pieces])
+        pcm = np.concatenate([np.zeros((0, channels), self._dtype), *held])
         return pcm[:, 0] if channels == 1 else pcm
 
     def blocks(self, data: bytes, *, final: bool = False) -> Iterator[Samples]:
         """`decode`, and with `final` also `flush`, in bounded pieces of shape (n, channels)."""
-        if isinstance(data, str | os.PathLike):
-            raise CodecError(f"expected a stream's bytes, not {data!r}; adpcm_nn.read takes a file")
         if self.finished or self._closed:
             return
         self._closed = final
@@ -149,13 +153,8 @@ class Decoder:
             seconds = self._scanner.length / self.header.samplerate
             self._report(Damage(f"the stream is cut short or damaged after {seconds:.2f} s", 0, 0))
 
-    def _events(self, data: memoryview, final: bool) -> Iterator[Header | Frame | End]:
-        for start in range(0, len(data) or 1, PIECE_BYTES):
-            end = start + PIECE_BYTES
-            yield from self._scanner.events(data[start:end], final=final and end >= len(data))
-
     def _int16_blocks(self, data: bytes, final: bool) -> Iterator[Pcm]:
-        for event in self._events(memoryview(data).cast("B"), final):
+        for event in self._scanner.events(_checked(data), final=final):
             if isinstance(event, Header):
                 self._stream = self._open(event)
             elif self._stream:
@@ -219,4 +218,4 @@ def decode(
         start=start, duration=duration, conceal=conceal, model=model, enhance=enhance, dtype=dtype,
         threads=threads,
     )  # fmt: skip
-    return decoder.decode_all([data])
+    return decoder.read(io.BytesIO(_checked(data)))

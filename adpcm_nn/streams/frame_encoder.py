@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adpcm_nn.codecs.container.frames import End, Frame, Track, audio_check, pack_end, pack_frame
+from adpcm_nn.codecs.container.frames import (
+    LONG_STREAM,
+    End,
+    Frame,
+    Track,
+    audio_check,
+    pack_end,
+    pack_frame,
+    pack_size,
+)
 from adpcm_nn.codecs.container.tags import pack_tags
 from adpcm_nn.dsp.resampling import Resampler
 from adpcm_nn.encoding.channel import ChannelEncoder
@@ -38,7 +47,7 @@ class FrameEncoder:
         if header.narrowed_rate:
             self._narrower = Resampler(header.samplerate, header.narrowed_rate, header.channels)
         self._held: list[Pcm] = []
-        self._coded_length = self._next_number = 0
+        self._coded_length = self._next_number = self._size = 0
         self._unsent = header.pack() + pack_tags(header.tags)
 
     def _new_coder(self) -> Coder[TrackPlan, tuple[bytes, Pcm]]:
@@ -84,4 +93,7 @@ class FrameEncoder:
         self._unsent = b""
         if final:
             data.append(pack_end(self.header, End(self._coded_length, self.length)))
+        self._size += sum(map(len, data))
+        if final and self._size >= LONG_STREAM:
+            data.append(pack_size(self.header, self._size))
         return b"".join(data)

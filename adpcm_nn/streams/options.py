@@ -135,6 +135,15 @@ def _checked_tags(tags: Any) -> dict[str, str]:
     return dict(tags)
 
 
+def _checked_origin(origin: Any) -> tuple[int, int] | None:
+    if origin is None:
+        return None
+    if not (isinstance(origin, tuple) and len(origin) == 2):
+        raise OptionError(f"origin must be a pair of numbers, not {origin!r}")
+    name, content = (whole_number("origin", each, 0, (1 << 56) - 1) for each in origin)
+    return name, content
+
+
 def _payload_bits(header: Header, bits_per_sample: float) -> float:
     """What the container leaves of a variable rate."""
     samples = header.frame_samples * header.channels
@@ -186,7 +195,7 @@ def stream_settings(
         narrowed_rate=coded_rate if coded_rate < samplerate else None,
         has_layouts=dtx or (channels > 1 and not codec.scheme.bits),
         lossless=lossless, tag_bytes=len(pack_tags(tags)), tags=tags,
-        origin=options.get("origin"),
+        origin=_checked_origin(options.get("origin")),
     )  # fmt: skip
     header = replace(header, enhance=_enhances(options.get("enhance"), codec, header, average))
     payload = _payload_bits(header, average) if isinstance(rate, VariableRate) else 0

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from adpcm_nn.codecs.bitstream.fields import FieldReader, NeedMore
 from adpcm_nn.codecs.container.frames import SHORTEST_FRAME, SYNC, End, Frame, read_frame
 from adpcm_nn.codecs.container.header import (
@@ -30,11 +28,6 @@ MOST_WASTE = 64
 # Each search for a flipped bit reads a header hundreds of times.
 MOST_FAILED_REPAIRS = 32
 
-# Frames that nobody wants are leapt over, if they take at least this many bytes. A leap lands
-# this long before what is wanted, which leaves time for resampling to settle.
-SHORTEST_LEAP, RUN_UP_S = 1 << 14, 1
-_MOST_FALSE_LANDINGS = 16
-
 #: A frame, or a header with one of its first bytes wrong at most.
 _STARTS = re.compile(b"[" + SYNC[:1] + MAGIC[:1] + b"]|." + MAGIC[1:], re.DOTALL)
 
@@ -52,24 +45,13 @@ def _repaired(data: bytes | bytearray, examined: int) -> tuple[Header, int] | No
     return None
 
 
-def _before_magic(data: bytearray, start: int) -> int:
-    """Where the next header may begin, or else the end. This is ten times as fast as `find`."""
-    wanted = np.frombuffer(MAGIC, np.uint32)
-    for first in range(start, start + len(MAGIC)):
-        if (np.frombuffer(data, np.uint32, (len(data) - first) // 4, first) == wanted).any():
-            return data.find(MAGIC, start)
-    return len(data)
-
-
 class Scanner:
-    """Give it bytes with `scan`. Streams that follow one another count as one recording.
+    """Give it bytes with `scan`. Streams that follow one another count as one recording."""
 
-    Frames that are not needed to decode from `skip_s` seconds on may be left out, unchecked.
-    """
-
-    def __init__(self, skip_s: float = 0.0) -> None:
-        #: That of the first stream.
+    def __init__(self) -> None:
+        #: Those of the first stream and of the latest.
         self.header: Header | None = None
+        self.stream: Header | None = None
         #: Whether the latest stream's end record has been seen.
         self.ended = False
         #: The samples of each channel so far, at the recording's own rate.
@@ -78,20 +60,16 @@ class Scanner:
         #: What was wrong, other than frames that are missing and an end that has not come.
         self.faults: list[str] = []
         self._buffer = bytearray()
-        self._stream: Header | None = None
         self._stopped = False
         self._position = self._skipped = self._wasted = self._failed_repairs = 0
         self._earlier_length = self._coded_length = 0
         self._credible_samples = MOST_VANISHED_SAMPLES
-        self._skip_s = min(skip_s, 1e12)
 
     def scan(self, data: bytes, *, final: bool = False) -> Iterator[Frame]:
         """The frames that `data` completes, in order. `final` says that no more comes."""
         return (event for event in self.events(data, final=final) if isinstance(event, Frame))
 
-    def events(
-        self, data: bytes | memoryview, *, final: bool = False
-    ) -> Iterator[Header | Frame | End]:
+    def events(self, data: bytes, *, final: bool = False) -> Iterator[Header | Frame | End]:
         """As `scan`, with each stream's header before its frames and its end after them."""
         self.bytes_read += len(data)
         if self._stopped:
@@ -100,65 +78,39 @@ class Scanner:
         self._buffer += data
         self._position = 0
         with contextlib.suppress(NeedMore):
-            if not self._stream:
+            if not self.stream:
                 yield self._first_header(final)
-            leapt_in = None
             while self._position < len(self._buffer) and not self._stopped:
-                if self._skip_s and leapt_in != self.streams and not self.ended:
-                    leapt_in = self.streams
-                    self._leap()
                 yield from self._next_events(final)
         if final and self.ended and self._skipped:
             self._note("more data follows the end of the stream")
 
+    @property
+    def stream_start_s(self) -> float:
+        return self._earlier_length / self.stream.samplerate if self.stream else 0.0
+
+    @property
+    def next_frame(self) -> int:
+        return self._coded_length // self.stream.frame_samples if self.stream else 0
+
+    @property
+    def unscanned(self) -> int:
+        """The bytes that are held until more come."""
+        return len(self._buffer) - self._position
+
+    def resume(self, frame_number: int, bytes_left_out: int) -> None:
+        """The next bytes start that frame, and those before it are taken to be sound."""
+        assert self.stream is not None
+        leapt, size = frame_number - self.next_frame, self.stream.frame_samples
+        self.frames += leapt
+        self.bytes_read += bytes_left_out
+        self._credible_samples += leapt * size * self.stream.channels
+        self._position, self._skipped = len(self._buffer), 0
+        self._coded_length = frame_number * size
+
     def end_so_far(self) -> End:
         """Stands in for the end record of a stream that is cut short."""
         return End(self._coded_length, self.length - self._earlier_length)
-
-    def _last_frame_before(self, end: int) -> tuple[int, Frame] | None:
-        """Its place, and the frame."""
-        assert self._stream is not None
-        for _ in range(_MOST_FALSE_LANDINGS):
-            if (end := self._buffer.rfind(SYNC, self._position, end)) < 0:
-                break
-            with contextlib.suppress(FormatError, NeedMore):
-                if isinstance(
-                    frame := read_frame(self._stream, FieldReader(self._buffer, end)), Frame
-                ):
-                    return end, frame
-        return None
-
-    def _leap(self) -> None:
-        """Move on to a late frame in the buffer that is still early enough, by bisection.
-
-        Frames are numbered anew in each stream, and those of two streams can look alike. So no
-        leap may cross a header, and that takes a look at every byte, though a quick one.
-        """
-        assert self._stream is not None
-        header, size = self._stream, self._stream.frame_samples
-        wanted_s = self._skip_s - self._earlier_length / header.samplerate - RUN_UP_S
-        latest = header.key_before(max(int(wanted_s * header.coded_rate), 0) // size)
-        latest = latest if self._skip_s < 1e12 else 1 << 56
-        if (
-            latest * size <= self._coded_length
-            or len(self._buffer) < self._position + SHORTEST_LEAP
-        ):
-            return
-        end = aim = _before_magic(self._buffer, self._position)
-        while end - self._position >= SHORTEST_LEAP and (found := self._last_frame_before(aim)):
-            place, frame = found
-            leapt = frame.number - self._coded_length // size
-            if frame.number > latest:
-                end = place
-            elif 0 < leapt <= (place - self._position) // SHORTEST_FRAME:
-                self.frames += leapt
-                self._credible_samples += leapt * size * header.channels
-                self._position, self._skipped, self._coded_length = place, 0, frame.number * size
-                if aim == end:
-                    return
-            else:
-                return
-            aim = (self._position + end) // 2
 
     def _note(self, fault: str) -> None:
         if fault not in self.faults[-8:]:
@@ -223,7 +175,7 @@ class Scanner:
             self._note("the tags are damaged")
         if fault:
             self._note(fault)
-        self.header, self._stream = self.header or header, header
+        self.header, self.stream = self.header or header, header
         self._position, self._skipped = reader.position, 0
         self._earlier_length, self._coded_length = self.length, 0
         self.ended = False
@@ -232,13 +184,13 @@ class Scanner:
 
     def _next_events(self, final: bool) -> Iterator[Header | Frame | End]:
         """What starts at the position, if anything does. Raises NeedMore."""
-        assert self._stream is not None
+        assert self.stream is not None
         reader = FieldReader(self._buffer, self._position)
         try:
             if self._buffer[self._position] != SYNC[0]:
-                yield from self._further_stream(self._stream, reader, final)
+                yield from self._further_stream(self.stream, reader, final)
                 return
-            if not self.ended and self._follows(record := read_frame(self._stream, reader)):
+            if not self.ended and self._follows(record := read_frame(self.stream, reader)):
                 self._position, self._skipped = reader.position, 0
                 yield record
                 return
@@ -283,8 +235,8 @@ class Scanner:
 
     def _follows(self, record: Frame | End) -> bool:
         """Take in the record if it can come next, perhaps with some frames missing before it."""
-        assert self._stream is not None
-        header, size = self._stream, self._stream.frame_samples
+        assert self.stream is not None
+        header, size = self.stream, self.stream.frame_samples
         start = record.number * size if isinstance(record, Frame) else record.coded_length
         gap = start - self._coded_length
         vanished = max(gap - self._skipped // SHORTEST_FRAME * size, 0)

@@ -1,13 +1,16 @@
 """The decoder written from the format page gives the same samples as the real one."""
 
 import ast
+import base64
 import hashlib
+import io
 import zlib
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 import golden
 from adpcm_nn.predictors.gru.model import SHIPPED
@@ -23,6 +26,8 @@ STREAMS = {
     "v2-44k-stereo-narrowed": 2,
     "v2-dtx": 2,
     "v2-tags": None,
+    "v2-origin": None,
+    "v2-sized": None,
 }
 
 
@@ -51,6 +56,14 @@ def test_the_page_holds_for_weights_large_enough_to_reach_the_networks_clamps(tm
 def test_it_reads_the_tags():
     header = container.Header(container.Reader(stream("v2-tags")))
     assert header.tags == {"title": "Perché no?", "comment": ""}
+
+
+def test_the_page_is_enough_to_restore_a_wav_file():
+    header = container.Header(container.Reader(stream("v2-wav-chunks")))
+    wrapper = container.Reader(zlib.decompress(base64.b64decode(header.tags["WAV chunks"])))
+    size, head = wrapper.number(), wrapper.sized()
+    whole = head + bytes(size) + wrapper.take(wrapper.left())
+    assert soundfile.info(io.BytesIO(whole)).frames == 400 and whole.endswith(b"<a/>")
 
 
 @pytest.mark.parametrize("place", [6, 45, 100], ids=["header", "tags", "frame"])

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from adpcm_nn.codecs.adpcm.layouts import PLAIN, Layout, read_layout
@@ -13,6 +14,8 @@ from adpcm_nn.pcm import Pcm
 SYNC = b"\xad\xf5"
 FULL, SHORT, END = range(3)
 SHORTEST_FRAME = 10
+#: A stream of this many bytes is followed by a statement of its size.
+LONG_STREAM = 1 << 20
 
 
 class Track(NamedTuple):
@@ -77,6 +80,15 @@ def pack_end(header: Header, end: End) -> bytes:
     if header.narrowed_rate:
         record += number(header.output_length(end.coded_length) - end.length)
     return _sealed(header, record)
+
+
+def pack_size(header: Header, size: int) -> bytes:
+    """An empty stream that says how large the one before it is.
+
+    It tells a reader who seeks that no other stream is joined on in between.
+    """
+    empty = replace(header, size_before=size, tag_bytes=0, origin=None, as_read=b"")
+    return empty.pack() + pack_end(empty, End(0, 0))
 
 
 def _read_body(header: Header, frame_number: int, length: int, body: FieldReader) -> Frame:

@@ -35,7 +35,7 @@ LONGEST_HEADER = LONGEST_PREDICTOR + LONGEST_FIELDS + 100
 LONGEST_TAGS = 1 << 20
 
 # Version 2's fields, each with how many numbers it holds.
-_FIELDS = {"B": 1, "C": 0, "E": 0, "L": 2, "T": 1, "X": 1, "s": 2}
+_FIELDS = {"B": 1, "C": 0, "E": 0, "L": 2, "T": 1, "X": 1, "n": 1, "s": 2}
 
 
 class DamagedHeader(FormatError):
@@ -76,6 +76,8 @@ class Header:
     tags: Mapping[str, str] = field(default_factory=dict, compare=False)
     #: In an archive, hashes of the source file's name, and of its bytes and the options.
     origin: tuple[int, int] | None = None
+    #: In the empty stream that closes a long one, the size of that one in bytes.
+    size_before: int | None = None
     #: The bytes that were read, less the checksum. They may hold fields that were skipped.
     as_read: bytes = field(default=b"", compare=False, repr=False)
 
@@ -137,6 +139,7 @@ class Header:
             "L": self.law if self.law != FIRST_LAW else None,
             "T": [self.tag_bytes] if self.tag_bytes else None,
             "X": [LOSSLESS_SOURCES.index(self.lossless)] if self.lossless else None,
+            "n": [self.size_before] if self.size_before else None,
             "s": self.origin,
         }
         return b"".join(
@@ -197,6 +200,8 @@ def _meaning_of(fields: dict[str, list[int]], samplerate: int) -> dict[str, Any]
         )
     if "T" in fields:
         meaning["tag_bytes"] = _within("size of tags", fields["T"][0], 4, LONGEST_TAGS)
+    if "n" in fields:
+        meaning["size_before"] = fields["n"][0]
     if "s" in fields:
         meaning["origin"] = tuple(fields["s"])
     if "X" in fields:

@@ -1,9 +1,10 @@
 """A `.adnn` stream as audio."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.codecs.container.tags import WAV_TAG, read_wrapper
@@ -11,8 +12,9 @@ from adpcm_nn.files import riff
 from adpcm_nn.files.audio import LAWS, Audio, Block, excerpt_length, without_chunks
 from adpcm_nn.files.source import Source
 from adpcm_nn.option_checks import ModelPath, seconds_as_samples
-from adpcm_nn.streams.decoder import PIECE_BYTES, Decoder
+from adpcm_nn.streams.decoder import Decoder
 from adpcm_nn.streams.scanner import Scanner
+from adpcm_nn.streams.seeking import PIECE_BYTES, pieces
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,16 @@ class Scan(NamedTuple):
         return {tag: text for tag, text in self.headers[0].tags.items() if tag != WAV_TAG}
 
 
-def scan(chunks: Iterable[bytes], *, skim: bool = False) -> Scan:
+def scan(file: IO[bytes], *, skim: bool = False) -> Scan:
     """Check a whole file's frames without decoding them. To `skim` is to check only a few."""
-    scanner, headers = Scanner(skip_s=float("inf") if skim else 0), list[Header]()
-    for chunk in itertools.chain(chunks, [None]):
+    scanner, headers = Scanner(), list[Header]()
+    for chunk in itertools.chain(pieces(file, scanner, math.inf if skim else 0), [None]):
         events = scanner.events(chunk or b"", final=chunk is None)
-        headers += (event for event in events if isinstance(event, Header))
+        headers += (
+            each
+            for each in events
+            if isinstance(each, Header) and not (headers and each.size_before)
+        )
     faults, missing = scanner.faults, scanner.missing_frames
     if missing:
         faults.append(f"{missing} of {scanner.frames + missing} frames are damaged or missing")
@@ -118,14 +124,10 @@ def open_adnn(source: Source, decoding: Decoding = WHOLE) -> Audio:
     """Damage is concealed, and is among the faults once the audio has been read."""
 
     def blocks() -> Iterator[Block]:
-        for chunk in source.chunks(most=decoding.piece_bytes):
-            yield from decoder.blocks(chunk)
-            if decoder.finished:
-                break
-        yield from decoder.blocks(b"", final=True)
+        yield from decoder.blocks_in(source.from_start(), decoding.piece_bytes)
         source.faults += (f"{each}{', concealed' * (each.end_s > 0)}" for each in decoder.damage)
 
-    found = scan(source.chunks(), skim=True) if source.size is not None else None
+    found = scan(source.from_start(), skim=True) if source.size is not None else None
     header, *others = found.headers if found else [first_header(source)]
     if others:
         count = 1 + len(others)
