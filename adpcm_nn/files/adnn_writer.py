@@ -44,6 +44,7 @@ def _tags_to_keep(audio: Audio, lossless: bool) -> dict[str, str]:
         plain = (wave_header(replace(audio, chunks=[]), audio.length), bytes(wrapper.size % 2))
         tags = audio.tags | ({WAV_TAG: pack_wrapper(*wrapper)} if wrapper[:2] != plain else {})
         if len(pack_tags(tags)) <= LONGEST_TAGS:
+            audio.lost.clear()  # Even what could not be taken apart is in there.
             return tags
         audio.lost.append("it has too much beside its audio to come back byte for byte")
     tags, chunks = dict(audio.tags), list(audio.chunks)

@@ -1,40 +1,33 @@
 """Puts one recording into an archive: coded, or as it is, unless it is there already."""
 
 import contextlib
-import filecmp
 import hashlib
 import itertools
 import os
-import zlib
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from adpcm_nn.codecs.container.frames import Frame
 from adpcm_nn.errors import CodecError, FormatError
 from adpcm_nn.files.adnn_writer import AdnnOutput, write_adnn
-from adpcm_nn.files.audio import Audio, Block
+from adpcm_nn.files.audio import Audio
 from adpcm_nn.files.destination import destination
-from adpcm_nn.files.readers.adnn import Decoding, first_header, open_adnn, scan
+from adpcm_nn.files.jobs import Job
+from adpcm_nn.files.naming import name_hash, origin_of, same_bytes
+from adpcm_nn.files.readers.adnn import Decoding, open_adnn, scan
 from adpcm_nn.files.readers.sndfile import WIDTHS
 from adpcm_nn.files.report import Tally
 from adpcm_nn.files.source import CHUNK_BYTES, Source
 from adpcm_nn.streams.scanner import Scanner
-
-if TYPE_CHECKING:
-    from adpcm_nn.files.jobs import Job
 
 NOT_SMALLER = "coding would not make it smaller"
 
 
 class _NotSmaller(Exception):
     """Abandons the coded file."""
-
-
-def name_hash(name: str) -> int:
-    return zlib.crc32(os.fsencode(name)) >> 4  # A number of four bytes holds 28 bits.
 
 
 def origin_for(source: Source, settings: object, output: AdnnOutput) -> tuple[int, int]:
@@ -48,21 +41,12 @@ def origin_for(source: Source, settings: object, output: AdnnOutput) -> tuple[in
     return name_hash(Path(source.name).name), int.from_bytes(digest.digest()[:7])
 
 
-def origin_of(path: str | Path) -> tuple[int, int] | None:
-    """None unless it is a `.adnn` file that a folder job has made."""
-    with contextlib.suppress(CodecError, OSError):
-        if os.fspath(path).endswith(".adnn") and os.path.isfile(path):
-            with Source(path) as source:
-                return first_header(source).origin
-    return None
-
-
 def _is_whole(target: str, output: AdnnOutput) -> bool:
     with Source(target) as earlier:
         if output.verify:
             decoding = Decoding(model=output.options.get("model"), enhance=False, threads=1)
             deque(open_adnn(earlier, decoding).blocks, maxlen=0)
-        return not (earlier.faults or scan(earlier.chunks()).faults)
+        return not (earlier.faults or scan(earlier.from_start()).faults)
 
 
 def _frames(file: BinaryIO) -> Iterator[Frame]:
@@ -83,8 +67,8 @@ def _has_same_frames(file: BinaryIO, target: str) -> bool:
 
 def _passed(audio: Audio, target: str) -> Tally:
     """For audio that is not coded. Reading it still brings its faults to light."""
-    length = sum(map(len, audio.blocks))
-    return Tally(audio.samplerate, length, target=target)
+    deque(audio.blocks, maxlen=0)
+    return Tally(audio.samplerate, target=target)
 
 
 def keep_original(source: Source, audio: Audio, target: str, force: bool, why: str) -> Tally:
@@ -95,7 +79,9 @@ def keep_original(source: Source, audio: Audio, target: str, force: bool, why: s
         return tally
     if os.path.exists(target) and os.path.samefile(target, source.name):
         raise CodecError(f"{target} is a link to it, and no copy")
-    if not force and os.path.isfile(target) and filecmp.cmp(source.name, target, shallow=False):
+    if not force and os.path.isfile(target):
+        if not same_bytes(source.name, target):
+            raise _in_the_way(target, "with other contents")
         return replace(tally, done_before=True)
     with destination(target, force, source.status) as file:
         file.writelines(source.chunks())
@@ -109,68 +95,76 @@ def _to_disk(file: BinaryIO) -> None:
     os.fsync(file.fileno())
 
 
-def _until_larger(audio: Audio, file: BinaryIO, size: int) -> Iterator[Block]:
-    """The blocks, less those that come once the file has reached `size`."""
-    return (block for block in audio.blocks if file.tell() < size)
+def _in_the_way(name: str, why: str) -> CodecError:
+    """It may be the only copy of an earlier recording of that name, so the user has to say."""
+    return CodecError(f"{name} exists, {why}; use -f to replace it")
 
 
-def _reason_to_keep(audio: Audio, output: AdnnOutput) -> str | None:
-    if audio.has_video:
-        return "it has video too"
-    if output.options.get("lossless") and audio.depth == "floating-point":
-        return None if audio.encoding in WIDTHS else NOT_SMALLER
-    return None
+class Entry:
+    """One recording's place in an archive: `job.target` if it is coded, and else `job.copy`."""
 
+    def __init__(self, source: Source, job: Job, output: AdnnOutput, force: bool) -> None:
+        """`output` has the recording's origin among its options."""
+        self._source, self._job, self._output, self._force = source, job, output, force
+        self._has_coded = os.path.lexists(job.target)
+        self._has_copy = bool(job.copy not in (None, job.source) and os.path.isfile(str(job.copy)))
 
-def archive(
-    source: Source, audio: Audio, job: Job, output: AdnnOutput, force: bool, threads: int | None
-) -> Tally:
-    """`output` has the origin among its options. Raises CodecError if another is in the way."""
-    target, copy, size = job.target, job.copy, source.make_seekable()
-    origin, earlier = output.options["origin"], origin_of(target)
-    is_there = os.path.lexists(target)
-    has_copy = bool(copy and not job.copy_is_input and os.path.isfile(copy))
-    copy_is_current = bool(copy and has_copy and filecmp.cmp(source.name, copy, shallow=False))
-    is_plain = audio.encoding in WIDTHS
-
-    def in_the_way(name: str, why: str) -> CodecError:
-        return CodecError(f"{name} exists, {why}; use -f to replace it")
-
-    if not force:
-        if earlier and earlier != origin:
-            raise in_the_way(target, "made from other audio or with other options")
-        if earlier and not _is_whole(target, output):
-            raise in_the_way(target, "but is damaged")
-        if earlier:
-            return replace(_passed(audio, target), size=os.path.getsize(target), done_before=True)
-        if copy and copy_is_current and not (is_plain or is_there):
-            return keep_original(source, audio, copy, force, NOT_SMALLER)
-    why, length = copy and _reason_to_keep(audio, output), 0
-    if not why:
+    def add(self, audio: Audio, threads: int | None) -> Tally:
+        """Raises CodecError if something else is in the way."""
+        job, is_compressed = self._job, audio.encoding not in WIDTHS
+        if is_compressed and job.copy_is_input:  # It may be a copy that we made, and out of date.
+            raise CodecError(f"{job.copy} is an input, and is never overwritten; move it away")
+        if not self._force and (earlier := origin_of(job.target)):
+            return self._done_before(audio, earlier)
+        if job.copy and audio.has_video:
+            return self._keep(audio, "it has video too")
+        kept_before = self._has_copy and not (self._force or self._has_coded)
+        inexact = self._output.options.get("lossless") and audio.depth == "floating-point"
+        if job.copy and is_compressed and (kept_before or inexact):
+            return self._keep(audio, NOT_SMALLER)
         try:
-            with destination(target, True, source.status) as file:
-                blocks = _until_larger(audio, file, size) if copy else audio.blocks
-                tally = write_adnn(file, replace(audio, blocks=blocks), output, threads)
-                if copy and tally.size >= size:
-                    raise _NotSmaller
-                # One that does not say what it was made from is replaced only by its equal.
-                if is_there and not force and not _has_same_frames(file, target):
-                    raise in_the_way(target, "made in another way")
-                # A copy is ours if it is of a kind that we keep. It must not outlast its audio.
-                if copy and has_copy and (not is_plain or os.path.getsize(copy) <= tally.size):
-                    if not force:
-                        raise in_the_way(copy, "and may hold what this recording was before")
-                    os.remove(copy)
-                _to_disk(file)
-            return tally
+            return self._code(audio, threads)
         except _NotSmaller:
-            why, length = NOT_SMALLER, tally.length
-    assert copy is not None
-    if job.copy_is_input and copy != job.source:
-        raise CodecError(f"{copy} is an input, and is never overwritten; move it away")
-    if is_there and not force:
-        raise in_the_way(target, "made in another way")
-    kept = keep_original(source, audio, copy, force, why)
-    if is_there:
-        os.remove(target)
-    return replace(kept, length=kept.length + length)
+            return self._keep(audio, NOT_SMALLER)
+
+    def _done_before(self, audio: Audio, earlier: tuple[int, int]) -> Tally:
+        target = self._job.target
+        if earlier != self._output.options["origin"]:
+            raise _in_the_way(target, "made from other audio or with other options")
+        if not _is_whole(target, self._output):
+            raise _in_the_way(target, "but is damaged")
+        return replace(_passed(audio, target), size=os.path.getsize(target), done_before=True)
+
+    def _code(self, audio: Audio, threads: int | None) -> Tally:
+        (target, copy), size = (self._job.target, self._job.copy), self._source.bytes_known
+        with destination(target, True, self._source.status) as file:
+            # Once the file is too large, the rest is only read.
+            blocks = (block for block in audio.blocks if not copy or file.tell() < size)
+            tally = write_adnn(file, replace(audio, blocks=blocks), self._output, threads)
+            if copy and tally.size >= size:
+                raise _NotSmaller
+            # A stream that does not say what it was made from gives way only to its equal.
+            if self._has_coded and not self._force and not _has_same_frames(file, target):
+                raise _in_the_way(target, "made in another way")
+            # A file in the copy's place is ours if it is of a kind that we keep.
+            ours = copy and self._has_copy and not self._job.copy_is_input
+            if (
+                copy
+                and ours
+                and (audio.encoding not in WIDTHS or os.path.getsize(copy) <= tally.size)
+            ):
+                if not self._force:
+                    raise _in_the_way(copy, "and may hold what this recording was before")
+                os.remove(copy)
+            _to_disk(file)
+        return tally
+
+    def _keep(self, audio: Audio, why: str) -> Tally:
+        target, copy = self._job.target, str(self._job.copy)
+        if self._job.copy_is_input:
+            raise CodecError(f"{copy} is an input, and is never overwritten; move it away")
+        if self._has_coded and target != copy:
+            if not self._force:
+                raise _in_the_way(target, "made in another way")
+            os.remove(target)
+        return keep_original(self._source, audio, copy, self._force, why)

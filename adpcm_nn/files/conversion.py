@@ -10,7 +10,7 @@ from adpcm_nn.codecs.container.header import HIGHEST_SAMPLERATE
 from adpcm_nn.errors import CodecError, FormatError, OptionError
 from adpcm_nn.files import known_formats
 from adpcm_nn.files.adnn_writer import AdnnOutput, write_adnn
-from adpcm_nn.files.archive import archive, keep_original, origin_for
+from adpcm_nn.files.archive import Entry, keep_original, origin_for
 from adpcm_nn.files.audio import Audio, Block, excerpt, linear, mixed_to_mono, resampled
 from adpcm_nn.files.destination import check_destination, destination, refuse_overwriting
 from adpcm_nn.files.g726.writer import G726Output, write_g726
@@ -127,7 +127,7 @@ def _convert_part(source: Source, kind: Format, audio: Audio, job: Job, how: Con
         audio = replace(audio, blocks=_up_to_any_error(audio))
     audio = _prepared(audio, how)
     if isinstance(how.output, AdnnOutput) and "origin" in how.output.options:
-        return archive(source, audio, job, how.output, how.force, how.decoding.threads)
+        return Entry(source, job, how.output, how.force).add(audio, how.decoding.threads)
     if _needs_no_decoding(source, kind, audio, job, how):
         if not (job.in_folder and source.status):
             raise FormatError("this is plain audio already; did you mean to encode it?")
@@ -177,13 +177,12 @@ def _convert_parts(
 
 def _copy_stream(source: Source, job: Job, how: Conversion) -> Tally:
     """A `.adnn` file among an archive's inputs is checked, and goes in as it is."""
-    if not (job.copy and source.status):
+    if not (job.copy and source.status) or job.copy_is_input:
         raise FormatError("this is already a .adnn stream; decode it first")
-    found = scan(source.chunks())
+    found = scan(source.from_start())
     source.faults += found.faults
     nothing = Audio(found.headers[0].samplerate, 1, iter(()))
-    tally = keep_original(source, nothing, job.copy, how.force, "it is a .adnn file already")
-    return replace(tally, length=found.length)
+    return keep_original(source, nothing, job.copy, how.force, "it is a .adnn file already")
 
 
 def convert(job: Job, how: Conversion, progress: Progress = lambda done, total: None) -> Report:

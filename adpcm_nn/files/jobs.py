@@ -1,27 +1,20 @@
-"""Pairs each input with its output, so that no two share one and none gets a second."""
+"""Turns the names on a command line into jobs, each from one input to its output."""
 
-import filecmp
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.files import known_formats
-from adpcm_nn.files.archive import name_hash, origin_of
-from adpcm_nn.files.destination import folded, refuse_overwriting
+from adpcm_nn.files.destination import refuse_overwriting
 from adpcm_nn.files.folders import Found, find_recordings
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
+from adpcm_nn.files.naming import NAMES_SEARCHED, Names, possible_names, same_bytes, same_date
 from adpcm_nn.files.pcm_reader import is_playable
 from adpcm_nn.files.source import STANDARD_STREAM
-
-# FAT keeps times to 2 s, and exFAT to 10 ms; other file systems to a microsecond or better.
-_COARSE_NS, _COARSEST_NS, _FINE_NS = 10**7, 2 * 10**9, 1000
-#: An earlier run's output is looked for under so many of the names that it could have.
-_NAMES_SEARCHED = 12
 
 
 class Job(NamedTuple):
@@ -34,7 +27,7 @@ class Job(NamedTuple):
     depth: int = 0
     #: Where an archive keeps the original, if that is better than coding it.
     copy: str | None = None
-    #: Whether that name is taken by another input.
+    #: Whether another input is there.
     copy_is_input: bool = False
 
     def make_folders(self) -> None:
@@ -52,105 +45,88 @@ class Plan(NamedTuple):
     found: Found | None = None
 
 
-def _possible_names(place: Path, suffix: str) -> Iterator[Path]:
-    """a.adnn, a.wav.adnn, a.wav.2.adnn and so on; or to keep its own suffix, a.wav, a.2.wav..."""
-    stem = place.stem if place.suffix == suffix else place.name
-    yield place.with_suffix(suffix)
-    yield place.with_name(stem + suffix)
-    yield from (place.with_name(f"{stem}.{number}{suffix}") for number in itertools.count(2))
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))
 
 
-def _same_date(output: Path, source: Path) -> bool:
-    """Every output has the date of its input."""
-    if not (output.is_file() and source.is_file()):
-        return False
-    time_ns = output.stat().st_mtime_ns
-    tolerance_ns = _FINE_NS if time_ns % _COARSE_NS else _COARSEST_NS
-    return abs(time_ns - source.stat().st_mtime_ns) < tolerance_ns
+class _FolderPlanner:
+    """For outputs that go in one folder, which may itself lie among the inputs."""
 
+    def __init__(self, names: Sequence[str], folder: Path, suffix: str, found: Found) -> None:
+        self._found, self._suffix = found, suffix
+        self._real = {file: _real(file) for file in found.recordings}
+        #: Where each input would be, if the output folder were a copy of the input's.
+        self._places = {file: folder / found.places[file] for file in found.recordings}
+        # An input folder inside the output folder is no part of the archive: it is to be deleted.
+        out, tops = _real(folder), [_real(name) for name in names if os.path.isdir(name)]
+        doomed = [top for top in tops if top != out and top.is_relative_to(out)]
+        #: The inputs that a search has found in the output folder.
+        self._inside = {
+            file
+            for file, real in self._real.items()
+            if file in found.kinds
+            and real.is_relative_to(out)
+            and not any(map(real.is_relative_to, doomed))
+        }
 
-class _Names:
-    """Gives out names that differ on every system, which two in another letter case do not."""
+    def _is_in_place(self, file: Path) -> bool:
+        return _real(self._places[file]) == self._real[file]
 
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
-        self._origin_of, self._listing = cache(origin_of), cache(self._read_folder)
+    def _earlier_outputs(self, decoding: bool) -> set[Path]:
+        """Those among the inputs. Any other recording in the output folder is an input too."""
+        kinds, inside = self._found.kinds, {self._real[file]: file for file in self._inside}
+        if decoding:
+            return {file for file in self._inside if is_playable(file, kinds[file])}
+        made = {file for file in self._inside if kinds[file] is known_formats.ADNN}
+        for file, place in self._places.items():
+            if not inside or self._is_in_place(file):
+                continue
+            for name in itertools.islice(possible_names(place, place.suffix), NAMES_SEARCHED):
+                if (copy := inside.get(_real(name))) and same_bytes(copy, file):
+                    made.add(copy)
+            for name in itertools.islice(possible_names(place, self._suffix), NAMES_SEARCHED):
+                if (output := inside.get(_real(name))) and same_date(output, file):
+                    made.add(output)
+        return made
 
-    @staticmethod
-    def _read_folder(folder: Path) -> dict[str, list[Path]]:
-        listing: dict[str, list[Path]] = {}
-        for name in os.listdir(folder) if os.access(folder, os.R_OK) and folder.is_dir() else ():
-            listing.setdefault(folded(name), []).append(folder / name)
-        return listing
+    def _copies(self, targets: dict[Path, Path], names: Names) -> dict[Path, Path]:
+        """Where to keep each original. One that would be its own copy has to be coded."""
+        files = [file for file in targets if not self._is_in_place(file)]
+        settled = {file: targets[file] for file in files if file.suffix == self._suffix}
+        settled |= {file: file for file in files if file in self._inside}
+        others = {file: self._places[file] for file in files if file not in settled}
+        return settled | names.assign(others, None)
 
-    def _existing(self, name: Path) -> list[Path]:
-        return self._listing(name.parent).get(folded(name.name), [])
-
-    def reserve(self, name: Path) -> Path:
-        self._taken.add(folded(name))
-        return name
-
-    def _earlier(self, source: Path, names: Iterator[Path], by_date: bool) -> Path | None:
-        """The output that an earlier run made of `source`, whatever else was there then."""
-        first, *others = itertools.islice(names, _NAMES_SEARCHED)
-        for name in (*others, first):
-            if name in self._existing(name) and folded(name) not in self._taken:
-                origin = self._origin_of(name)
-                if by_date and (not origin or source.suffix == name.suffix):
-                    if _same_date(name, source):
-                        return self.reserve(name)
-                elif origin and origin[0] == name_hash(source.name):
-                    return self.reserve(name)
-        return None
-
-    def _is_free(self, name: Path) -> bool:
-        """An output of another recording is left alone: its original may be long gone."""
-        in_the_way = (each.is_dir() or self._origin_of(each) for each in self._existing(name))
-        return folded(name) not in self._taken and not any(in_the_way)
-
-    def assign(self, places: dict[Path, Path], suffix: str | None) -> dict[Path, Path]:
-        """A name for each source, at its place but with `suffix`, if there is one."""
-
-        def names(source: Path) -> Iterator[Path]:
-            place = places[source]
-            return _possible_names(place, place.suffix if suffix is None else suffix)
-
-        chosen: dict[Path, Path] = {}
-        for by_date, source in itertools.product((False, True), places):
-            if source not in chosen and (name := self._earlier(source, names(source), by_date)):
-                chosen[source] = name
-        # Inputs that differ only in their extension keep it: a.wav.adnn and a.flac.adnn.
-        uses = Counter(folded(next(names(source))) for source in places)
-        for source in places:
-            if source not in chosen:
-                shared = uses[folded(next(names(source)))] > 1
-                free = filter(self._is_free, itertools.islice(names(source), shared, None))
-                chosen[source] = self.reserve(next(free))
-        return chosen
-
-
-def _new_inputs(found: Found, folder: Path, suffix: str, decoding: bool) -> list[Path]:
-    """The recordings, less what earlier runs put in an output folder that lies among them."""
-    real_folder = os.path.realpath(folder)
-    inside = {
-        file for file in found.kinds if Path(os.path.realpath(file)).is_relative_to(real_folder)
-    }
-    if decoding:
-        made = {file for file in inside if is_playable(file, found.kinds[file])}
-    else:
-        made = {file for file in inside if found.kinds[file] is known_formats.ADNN}
-    # Any other output, such as a kept original, is known by the input that it stands for.
-    by_real_name = {os.path.realpath(file): file for file in inside}
-    for file in found.recordings if inside else ():
-        place = folder / found.places[file]
-        copy, output = (
-            by_real_name.get(os.path.realpath(each)) for each in (place, place.with_suffix(suffix))
-        )
-        if copy and copy != file and filecmp.cmp(copy, file, shallow=False):
-            made.add(copy)
-        if output and output != file and _same_date(output, file):
-            made.add(output)
-    return [file for file in found.recordings if file not in made]
+    def jobs(self, decoding: bool) -> list[Job]:
+        found, made = self._found, self._earlier_outputs(decoding)
+        places = {file: place for file, place in self._places.items() if file not in made}
+        for place, count in Counter(places.values()).most_common(1):
+            if count > 1:
+                clash = place.with_suffix(self._suffix)
+                raise CodecError(f"two outputs would both be written to {clash}")
+        calls = {f: at for f, at in places.items() if found.kinds.get(f) is known_formats.CAPTURE}
+        # What has to be decoded comes first in the choice of names.
+        late = {
+            f: at for f, at in places.items() if decoding and is_playable(f, found.kinds.get(f))
+        }
+        early = {f: at for f, at in places.items() if f not in calls and f not in late}
+        names = Names(folder for place in places.values() for folder in place.parents)
+        targets = names.assign(early, self._suffix) | names.assign(late, self._suffix)
+        targets |= Names.for_captures(targets.values()).assign(calls, self._suffix)
+        copies = self._copies(targets, names) if self._suffix == ".adnn" else {}
+        inputs = {self._real[file]: file for file in places}
+        return [
+            Job(
+                str(file),
+                str(targets[file]),
+                found.options[file],
+                in_folder=True,
+                depth=len(found.places[file].parts) * (file in found.kinds),
+                copy=str(copies[file]) if file in copies else None,
+                copy_is_input=file in copies and inputs.get(_real(copies[file]), file) != file,
+            )
+            for file in places
+        ]
 
 
 def _folder_plan(
@@ -158,45 +134,9 @@ def _folder_plan(
 ) -> Plan:
     found = find_recordings(names, options, everything=True)
     found.places[Path(STANDARD_STREAM)] = Path("stdin")
-    places = {
-        file: folder / found.places[file] for file in _new_inputs(found, folder, suffix, decoding)
-    }
-    if not (places or found.left_out):
+    jobs = _FolderPlanner(names, folder, suffix, found).jobs(decoding)
+    if not (jobs or found.left_out):
         raise CodecError(f"{', '.join(names)} has no files to work on")
-    for place, count in Counter(places.values()).most_common(1):
-        if count > 1:
-            raise CodecError(f"two outputs would both be written to {place.with_suffix(suffix)}")
-    given = _Names()
-    for parent in {parent for place in places.values() for parent in place.parents}:
-        given.reserve(parent)
-    # What has to be decoded comes first in the choice of names.
-    late = {file for file in places if decoding and is_playable(file, found.kinds.get(file))}
-    targets = given.assign({file: at for file, at in places.items() if file not in late}, suffix)
-    targets |= given.assign({file: at for file, at in places.items() if file in late}, suffix)
-
-    copies: dict[Path, Path] = {}
-    real_folder = os.path.realpath(folder)
-    in_place = any(os.path.realpath(name) == real_folder for name in names)
-    if suffix == ".adnn" and not in_place:
-        inside = {f for f in places if Path(os.path.realpath(f)).is_relative_to(real_folder)}
-        coded = {file for file in places if file.suffix.lower() == suffix}
-        others = {file: at for file, at in places.items() if file not in inside | coded}
-        copies = (
-            given.assign(others, None) | {f: targets[f] for f in coded} | {f: f for f in inside}
-        )
-    inputs = set(map(os.path.realpath, places))
-    jobs = [
-        Job(
-            str(file),
-            str(targets[file]),
-            found.options[file],
-            in_folder=True,
-            depth=len(found.places[file].parts) * (file in found.kinds),
-            copy=str(copies[file]) if file in copies else None,
-            copy_is_input=file in copies and os.path.realpath(copies[file]) in inputs,
-        )
-        for file in places
-    ]
     return Plan(jobs, found if any(map(os.path.isdir, names)) else None)
 
 
@@ -227,5 +167,10 @@ def plan_jobs(
         raise OptionError(f"several inputs need a folder, and {output} is a file's name")
     else:
         plan = Plan([_single_job([*names, output] if output else names, suffix, options)])
-    refuse_overwriting([job.source for job in plan.jobs], [job.target for job in plan.jobs])
+    # A capture's target is only the start of its outputs' names.
+    kinds = plan.found.kinds if plan.found else {}
+    targets = [
+        j.target for j in plan.jobs if kinds.get(Path(j.source)) is not known_formats.CAPTURE
+    ]
+    refuse_overwriting([job.source for job in plan.jobs], targets)
     return plan

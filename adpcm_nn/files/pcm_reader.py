@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from adpcm_nn.codecs.container.header import LONGEST_TAGS, resembles_magic
+from adpcm_nn.codecs.container.header import resembles_magic
 from adpcm_nn.errors import FormatError, OptionError
-from adpcm_nn.files import known_formats, riff
+from adpcm_nn.files import known_formats
 from adpcm_nn.files.audio import Audio, Block, as_int16, excerpt, mixed_to_mono, resampled
 from adpcm_nn.files.g726 import headers as g726_headers
 from adpcm_nn.files.g726.reader import open_g726, open_raw_g726
@@ -19,15 +19,12 @@ from adpcm_nn.files.readers import sndfile
 from adpcm_nn.files.readers.adnn import WHOLE, Decoding, open_adnn
 from adpcm_nn.files.readers.extent import mended_file, real_span
 from adpcm_nn.files.readers.headerless import open_headerless
+from adpcm_nn.files.readers.metadata import with_metadata
 from adpcm_nn.files.readers.spans import Span, stated_span
 from adpcm_nn.files.source import Source
 from adpcm_nn.pcm import FloatCheck, Pcm
 
 _OTHER_CONTAINER = Format(Family.CONTAINER, "sound")
-#: AIFF's and CAF's chunks of text, which libsndfile gives as tags.
-_TEXT_CHUNKS = {b"NAME", b"AUTH", b"(c) ", b"ANNO", b"APPL", b"info"}
-#: No more of a file's chunks than this is read. It may yet deflate to fit among the tags.
-MOST_CHUNK_BYTES = 4 * LONGEST_TAGS
 #: A file whose start is printable for this long is text.
 _TEXT_BYTES = 4096
 # More input than an excerpt needs, for the resampler's filter.
@@ -94,37 +91,6 @@ def is_playable(path: Path, kind: Format | None) -> bool:
         return False
 
 
-def _with_chunks(audio: Audio, source: Source, span: Span) -> Audio:
-    """The audio with its container's other chunks. Those that cannot be kept are named."""
-    is_wave, room = source.read_at(8, 4) == b"WAVE", MOST_CHUNK_BYTES
-    chunks, left = list[riff.Chunk](), list[riff.Chunk]()
-    for name, offset, size in span.places:
-        if is_wave and size <= room and name not in riff.DERIVED:
-            chunks.append(riff.Chunk(name, source.read_at(offset, size)))
-            room -= size
-        elif name not in riff.DERIVED | _TEXT_CHUNKS:
-            left.append(riff.Chunk(name, b""))
-    tags = riff.read_tags(chunks, span.byte_order)
-    # Our own signature is no tag of the recording's.
-    if g726_headers.SIGNATURE.match(tags.get("software", "").encode()):
-        del tags["software"]
-    if span.byte_order != "<":
-        chunks, left = [], left + chunks
-    if names := riff.chunk_names(left):
-        source.lost.append(f"its {names} cannot be kept")
-    audio = replace(
-        audio, tags=audio.tags | tags, chunks=riff.worth_keeping(chunks, audio.channels)
-    )
-    if is_wave and audio.encoding in ("PCM_16", "PCM_U8", "ULAW", "ALAW"):
-        width = sndfile.WIDTHS[audio.encoding] * audio.channels
-        size = (span.size or 0) // width * width
-        rest = max((source.size or 0) - span.offset - size, 0)
-        if span.offset + rest <= MOST_CHUNK_BYTES:
-            tail = b"".join(source.chunks(span.offset + size, rest)) if rest else b""
-            audio.wrapper = riff.Wrapper(source.head(span.offset), tail, size)
-    return audio
-
-
 def _open_compressed(
     source: Source, kind: Format, options: InputOptions, span: Span | None = None
 ) -> Audio:
@@ -143,7 +109,7 @@ def _open_container(source: Source, kind: Format, options: InputOptions) -> Audi
         audio = open_g726(source, layout, options)
     else:
         audio = sndfile.open_sound(source, span) or _open_compressed(source, kind, options, span)
-    return _with_chunks(audio, source, span) if span else audio
+    return with_metadata(audio, source, span) if span else audio
 
 
 def _refuse(source: Source, kind: Format, options: InputOptions) -> Audio:

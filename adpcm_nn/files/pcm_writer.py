@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 import soundfile
@@ -214,6 +214,15 @@ def _write_flac(file: BinaryIO, audio: Audio) -> Tally:
     return replace(tally, size=size)
 
 
+def _with_whole_delay(packets: list[Any], format_name: str) -> list[Any]:
+    """FFmpeg's MP3 header takes the delay from the first packet, and under 32 kHz it spans two."""
+    for packet in packets if format_name == "MP3" else ():
+        if packet.pts < -packet.duration and (skip := packet.get_sidedata("skip_samples")):
+            skip.update(struct.pack("<I", -packet.pts) + bytes(skip)[4:])
+            packet.set_sidedata(skip)
+    return packets
+
+
 def _write_lossy(file: BinaryIO, audio: Audio, format_name: str) -> Tally:
     import av
 
@@ -225,21 +234,22 @@ def _write_lossy(file: BinaryIO, audio: Audio, format_name: str) -> Tally:
     if rate != audio.samplerate:
         audio.notes.append(f"converted from {audio.samplerate} to {rate} Hz for {format_name}")
     audio, length = as_int16(resampled(audio, rate)), 0
+    bitrate = min(_LOSSY_BITS * rate, 1000 * most_kbps) * audio.channels
     try:
         layout = av.AudioLayout(f"{audio.channels}c")
         with container_of(file, "w", muxer) as container:
             container.metadata.update({_FFMPEG_TAGS.get(t, t): v for t, v in audio.tags.items()})
             stream = container.add_stream(encoder, rate, layout=layout)
-            stream.bit_rate = min(_LOSSY_BITS * rate, 1000 * most_kbps) * audio.channels
+            stream.codec_context.bit_rate = bitrate
             for block in filter(len, audio.blocks):
                 samples = np.ascontiguousarray(block).reshape(1, -1)
                 frame = av.AudioFrame.from_ndarray(samples, "s16", layout)
                 frame.sample_rate, frame.pts = rate, length
-                container.mux(stream.encode(frame))
+                container.mux(_with_whole_delay(stream.encode(frame), format_name))
                 length += len(block)
             if not length:
                 raise CodecError(f"{format_name} cannot hold 0 samples; use .wav")
-            container.mux(stream.encode(None))
+            container.mux(_with_whole_delay(stream.encode(None), format_name))
         _check_room(file)
         with container_of(file) as container:
             note_lost(audio, tags_of(container))

@@ -8,7 +8,7 @@ import numpy as np
 
 from adpcm_nn.errors import CodecError
 from adpcm_nn.files.audio import BLOCK_SAMPLES, Audio, Block
-from adpcm_nn.files.riff import chunk_names
+from adpcm_nn.files.riff import channel_mask, chunk_names
 
 #: Called with the work done and, if it is known, the total. It may raise to stop the job.
 Progress = Callable[[float, float | None], None]
@@ -90,7 +90,8 @@ def note_lost(audio: Audio, kept_tags: Iterable[str], *, keeps_chunks: bool = Fa
     """Name what an output has no place for. The program that wrote the input is no loss."""
     kept = {"software", *kept_tags}
     lost = [tag for tag in audio.tags if tag not in kept]
-    if not keeps_chunks and (names := chunk_names(audio.chunks)):
-        lost.append(names)
+    if not keeps_chunks:
+        mask = "channel mask" if channel_mask(audio.chunks, audio.channels) else ""
+        lost += filter(None, (chunk_names(audio.chunks), mask))
     if lost:
         audio.lost.append(f"the output has no place for its {', '.join(lost)}")

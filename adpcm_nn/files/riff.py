@@ -51,10 +51,10 @@ def chunks_in(data: bytes, byte_order: str = "<") -> Iterator[Chunk]:
 
 
 def chunk_names(chunks: Iterable[Chunk]) -> str:
-    """For a message, as "bext and cue chunks". It leaves out the format and the tags."""
+    """For a message, as "bext, cue chunks". It leaves out the format and the tags."""
     others = (each.name for each in chunks if each.name != b"fmt " and not each.is_info)
     names = list(dict.fromkeys(name.decode("latin-1").strip() for name in others))
-    return f"{' and '.join(names)} chunk{'s' * (len(names) > 1)}" if names else ""
+    return f"{', '.join(names)} chunk{'s' * (len(names) > 1)}" if names else ""
 
 
 def channel_mask(chunks: Iterable[Chunk], channels: int) -> int:

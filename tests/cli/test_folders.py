@@ -1,5 +1,6 @@
 """One command on a folder of calls."""
 
+import json
 import os
 import re
 import shutil
@@ -13,7 +14,7 @@ import soundfile
 import adpcm_nn
 from adpcm_nn import g711, g726
 from adpcm_nn.files import archive
-from support import SPEECH, file_bytes
+from support import SPEECH, ffmpeg, file_bytes, shared
 
 PCM = SPEECH[:24000]
 WAVE = file_bytes(PCM, 8000, "WAV")
@@ -147,3 +148,155 @@ def test_a_second_run_still_names_a_recording_that_is_not_whole(run):
             outcome.status == 1
             and "not whole: in/a.wav: the file is cut short" in outcome.messages[-2]
         )
+
+
+GSM = file_bytes(PCM, 8000, "RAW", "GSM610")
+
+
+@pytest.mark.parametrize("law", ["mu", "a"])
+@pytest.mark.parametrize("pcm", [PCM, PCM // 300, 0 * PCM], ids=["loud", "quiet", "silent"])
+def test_what_is_not_known_to_be_text_or_a_picture_is_named(run, law, pcm):
+    names = ["call3.dat", "call4", "call5.001", ".hidden/call6", ".call7"]
+    lay_out({"a.wav": WAVE} | dict.fromkeys(names, g711.encode(pcm, law=law)))
+    outcome = run(*ENCODE)
+    named = re.findall(r"left out: in/(\S+):", "\n".join(outcome.messages))
+    assert outcome.status == 1 and named == sorted(names) and written() == ["a.adnn"]
+    assert run(*ENCODE, "--input-format", "ul" if law == "mu" else "al").status == 0
+    assert len(written()) == 6
+
+
+def test_text_pictures_and_litter_are_known_by_what_they_hold(run):
+    lay_out(
+        {
+            ".old/a.wav": WAVE,
+            "b.txt": WAVE,
+            "._c.wav": WAVE,
+            "._b.txt": b"\0\5\x16\7" + bytes(99),
+            ".DS_Store": bytes(range(99)),
+            "Thumbs.db": bytes(range(99)),
+            "lock": b"",
+            "wide.txt": "Müller called".encode("utf-16"),
+            "russian.txt": "звонок в пять".encode("cp1251"),
+            "calls.cdr": b"201,305,2009-02-13\r\n" * 9999,
+            "tight.json": b'{"a":1}' * 99,
+            "scan": b"\x89PNG\r\n\x1a\n" + bytes(99),
+        }
+    )
+    outcome = run(*ENCODE)
+    assert outcome.status == 0 and written() == ["._c.adnn", ".old/a.adnn", "b.adnn"]
+    assert "6 other files" in outcome.messages[-2]
+    lay_out({"call.log": g711.encode(PCM), "calls.zip": b"PK\3\4" + bytes(99)})
+    assert "2 left out" in run(*ENCODE).messages[-1]
+
+
+def test_recordings_in_the_output_folder_are_archived_too(run):
+    lay_out({"a.wav": WAVE, "b.gsm": GSM, "2026/c.wav": WAVE, "2026/d.gsm": GSM[33:]})
+    for _ in range(2):
+        outcome = run("encode", "in", "-o", "in/2026", "-p", "rls")
+        assert outcome.status == 0 and "4 of 4 files done" in outcome.messages[-1]
+        assert written("in/2026") == ["2026/c.adnn", "a.adnn", "b.gsm", "c.wav", "d.gsm"]
+
+
+def test_no_original_counts_as_its_own_copy(run):
+    lay_out({"a.gsm": GSM})
+    assert run("encode", "in", "-o", ".", "-p", "rls").status == 0
+    assert written(".") == ["a.gsm", "in/a.gsm"]
+    assert run("encode", "in", "-o", "in", "-p", "rls").status == 0
+    assert written("in") == ["a.adnn", "a.gsm"]
+
+
+def test_a_redaction_that_keeps_the_size_and_date_is_noticed(run):
+    lay_out({"a.wav": WAVE})
+    run(*ENCODE, "--lossless")
+    shutil.copy2("in/a.wav", "before.wav")
+    lay_out({"a.wav": (muted := WAVE[:40000] + bytes(4000) + WAVE[44000:])})
+    shutil.copystat("before.wav", "in/a.wav")
+    assert run(*ENCODE, "--lossless").status == 1
+    assert run(*ENCODE, "--lossless", "-f").status == 0
+    run("decode", "out", "-o", "back")
+    assert Path("back/a.wav").read_bytes() == muted
+
+
+def test_a_new_neighbour_renames_nothing_and_replaces_nothing(run):
+    lay_out({"msg.wav": WAVE})
+    run(*ENCODE)
+    first = Path("out/msg.adnn").read_bytes()
+    lay_out({"msg.ul": g711.encode(PCM)})
+    assert run(*ENCODE).status == 0 and written() == ["msg.adnn", "msg.ul.adnn"]
+    shutil.rmtree("in")
+    lay_out({"msg.al": g711.encode(PCM, law="a")})
+    assert run(*ENCODE, "-f").status == 0 and Path("out/msg.adnn").read_bytes() == first
+
+
+def test_an_output_that_names_no_source_is_done_only_if_it_is_the_same(run):
+    lay_out({"a.wav": WAVE, "b.wav": WAVE})
+    os.mkdir("out")
+    Path("out/a.adnn").write_bytes(adpcm_nn.encode(PCM, 8000, predictor="rls"))
+    Path("out/b.adnn").write_bytes(other := adpcm_nn.encode(PCM // 2, 8000, predictor="rls"))
+    outcome = run(*ENCODE)
+    assert "left out: in/b.wav" in outcome.messages[-2] and "1 of 2" in outcome.messages[-1]
+    assert Path("out/b.adnn").read_bytes() == other
+
+
+@pytest.mark.parametrize("words", [[], ["--lossless"]])
+def test_an_original_that_coding_would_not_shrink_is_kept_and_restored(run, words):
+    opus = ffmpeg("-t", 3, "-b:a", "8k", "-f", "opus", "-")
+    stream = adpcm_nn.encode(PCM, 8000, predictor="rls")
+    lay_out({"a.gsm": GSM, "b.opus": opus, "c.wav": WAVE, "d.adnn": stream})
+    outcome = run(*ENCODE, *words)
+    assert outcome.status == 0 and "3 originals kept" in outcome.messages[-1]
+    assert written() == ["a.gsm", "b.opus", "c.adnn", "d.adnn"]
+    assert Path("out/b.opus").read_bytes() == opus
+    assert "(4 by an earlier run)" in run(*ENCODE, *words).messages[-1]
+    assert run("decode", "out", "-o", "back", "--format", "flac").status == 0
+    assert [soundfile.info(f"back/{name}.flac").frames for name in "abcd"] == [len(PCM)] * 4
+
+
+def test_a_single_file_is_coded_as_asked_with_a_word(run):
+    lay_out({"a.gsm": GSM})
+    outcome = run("encode", "in/a.gsm", "-p", "rls")
+    assert outcome.status == 0 and "larger than the input" in outcome.messages[0]
+
+
+def test_a_video_is_kept_whole_and_a_picture_is_named(run):
+    os.mkdir("in")
+    picture = ("-f", "lavfi", "-i", "color=s=16x16:d=1", "-map", 0, "-map", 1)
+    ffmpeg(*picture, "-c:a", "flac", "-c:v", "ffv1", "in/film.mkv")
+    ffmpeg(*picture, "-frames:v", 1, "-c:v", "png", "-disposition:v", "attached_pic", "in/a.flac")
+    for _ in range(2):
+        outcome = run(*ENCODE)
+        assert outcome.status == 0 and written() == ["a.adnn", "film.mkv"]
+        assert re.search("not kept: in/a.flac: .*picture", outcome.messages[-2])
+
+
+def test_a_file_that_grows_while_it_is_read_is_not_whole(run, monkeypatch):
+    def write_while_recording(*job, write=archive.write_adnn):
+        with open("in/a.ul", "ab") as file:
+            file.write(bytes(160))
+        return write(*job)
+
+    lay_out({"a.ul": g711.encode(PCM)})
+    monkeypatch.setattr(archive, "write_adnn", write_while_recording)
+    outcome = run(*ENCODE)
+    assert outcome.status == 1 and "changed while" in outcome.messages[-2]
+
+
+def test_a_captures_calls_are_archived_once(run):
+    lay_out({"a.pcap": (capture := (shared("cases") / "call.pcap").read_bytes())})
+    assert run(*ENCODE).status == 0
+    lay_out({"a.cap": capture})
+    assert run(*ENCODE).status == 0
+    assert written() == ["a-1-11223344.adnn", "a.cap-1-11223344.adnn"]
+
+
+def test_info_checks_a_whole_archive(run):
+    lay_out({"a.wav": WAVE, "deep/b.wav": WAVE, "c.gsm": GSM})
+    run(*ENCODE)
+    outcome = run("info", "out")
+    assert outcome.status == 0 and outcome.out.count("whole") == 3
+    os.truncate("out/deep/b.adnn", 999)
+    Path("out/a.adnn").write_bytes(bytes(999))
+    outcome = run("info", "out", "in/a.wav", "missing.adnn", "--json")
+    assert outcome.status == 1 and "2 of 5 files whole" in outcome.messages[-1]
+    sound = [each["file"] for each in json.loads(outcome.out) if each["whole"]]
+    assert sound == ["out/c.gsm", "in/a.wav"]

@@ -135,3 +135,23 @@ def test_only_what_cannot_be_made_again_outlasts_a_failure(error, precious):
         raise error
     assert sorted(os.listdir()) == ["a.adnn"] * precious + ["in.wav"]
     assert not precious or Path("a.adnn").read_bytes() == STREAM
+
+
+@pytest.mark.parametrize("name", ["flac", "mp3", "opus", "m4a"])
+@pytest.mark.parametrize(("rate", "channels"), [(8000, 1), (44100, 2), (6000, 1)])
+def test_decode_writes_the_format_that_is_asked_for(run, name, rate, channels):
+    pcm, tags = np.tile(SPEECH[:, None], channels), {"title": "Müller", "tracknumber": "7"}
+    adpcm_nn.write("a.adnn", pcm, rate, predictor="rls", tags=tags)
+    assert run("decode", "a.adnn", "-o", "out", "--format", name).status == 0
+    about, (heard, _) = adpcm_nn.info(f"out/a.{name}"), adpcm_nn.read(f"out/a.{name}")
+    assert about.channels == channels and about.tags.items() >= tags.items()
+    assert about.duration == pytest.approx(len(SPEECH) / rate, abs=0.03)
+    assert heard.std() == pytest.approx(SPEECH.std(), rel=0.1)
+
+
+def test_decode_refuses_a_format_that_is_unknown_too_small_or_not_its_name(run):
+    adpcm_nn.write("a.adnn", np.tile(PCM[:, None], 3), 8000, predictor="rls")
+    assert run("decode", "a.adnn", "--format", "mp9").failed_with("cannot write", 2)
+    assert run("decode", "a.adnn", "a.wav", "--format", "mp3").failed_with("name", 2)
+    assert run("decode", "a.adnn", "a.mp3").failed_with("cannot hold 3 channels")
+    assert sorted(os.listdir()) == ["a.adnn", "in.wav"]

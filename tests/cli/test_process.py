@@ -115,7 +115,7 @@ def test_a_full_disk_gets_one_line_and_leaves_nothing(tmp_path, verb, name):
     assert (done.returncode, done.stderr.count(b"\n"), list(tmp_path.iterdir())) == (1, 1, [coded])
 
 
-@pytest.mark.parametrize("words", [[], ["encode"], ["loopback"], ["compare"]])
+@pytest.mark.parametrize("words", [[], ["encode"], ["play"], ["loopback"], ["compare"]])
 def test_help_imports_neither_numba_nor_numpy(words):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "adpcm_nn", *words, "--help"],

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 
 from adpcm_nn.evaluation.measures import snr_db
-from support import read, shared
+from support import ffmpeg, read, shared
 
 
 @pytest.mark.parametrize(
@@ -30,6 +32,7 @@ from support import read, shared
         ("pbx.sln", 24000, 90),
         ("ivr.vox", 24000, 20),
         ("voicemail.gsm", 24000, 13),
+        ("shorten.sph", 24000, 90),
     ],
 )
 def test_each_gives_its_audio(run, name, samples, least_snr_db):
@@ -50,3 +53,38 @@ def test_g722_is_refused_and_codes_are_repacked(run):
     run("encode", folder / "repack.g726le", "a.g726", "--bits", 4)
     data = (folder / "repack.g726le").read_bytes()
     assert Path("a.g726").read_bytes() == bytes(byte >> 4 | byte << 4 & 255 for byte in data)
+
+
+@pytest.mark.parametrize("name", ["gap.opus", "gap.webm"])
+def test_a_gap_in_the_timestamps_is_left_silent(run, name):
+    folder = shared("cases")
+    assert run("decode", folder / name, "a.sln16").status == 0
+    source, pcm = read(folder / "source-16k.wav"), np.fromfile("a.sln16", "<i2")
+    assert len(pcm) == pytest.approx(80000, abs=0 if name == "gap.opus" else 160)
+    assert not pcm[25000:56000].any()
+    lags = range(31800, 32200)  # The rest is 2 s late, as it should be.
+    assert max(snr_db(source[26000:47000], pcm[26000 + lag :][:21000]) for lag in lags) > 5
+
+
+def test_g723_1_in_a_wav_is_named_and_decoded(run):
+    path = shared("cases") / "g723-1.wav"
+    assert "G.723.1" in run("info", path).out and run("decode", path, "a.wav").status == 0
+    assert soundfile.info("a.wav").subtype == "PCM_16"
+    assert read("a.wav").tobytes() == ffmpeg("-f", "s16le", "-", source=path)
+
+
+def test_a_broadcast_wav_comes_back_byte_for_byte(run):
+    path = shared("cases") / "bext-cue.wav"
+    run("encode", path, "a.adnn", "--lossless")
+    assert len(run("decode", "a.adnn").messages) == 1
+    assert Path("a.wav").read_bytes() == path.read_bytes()
+
+
+def test_so_does_every_collected_wav_that_lossless_takes(run):
+    restored = 0
+    for path in shared("wavforms").rglob("*.wav"):
+        if not run("encode", path, "a.adnn", "-f", "--lossless", "-p", "rls").status:
+            run("decode", "a.adnn", "-f")
+            assert Path("a.wav").read_bytes() == path.read_bytes(), path
+            restored += 1
+    assert restored >= 15

@@ -1,5 +1,6 @@
 """Input is read whole, or a fault says what is missing. Each file is also read from a pipe."""
 
+import contextlib
 import os
 import struct
 import threading
@@ -241,3 +242,64 @@ def test_resampling_a_recording_at_full_scale_is_not_refused(run):
     soundfile.write("a.wav", square, 16000)
     assert run("encode", "a.wav", "--samplerate", 8000).status == 0
     assert len(adpcm_nn.decode(Path("a.adnn").read_bytes())[0]) == 8000
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("ima4.caf", "-c:a adpcm_ima_qt"),
+        ("alac.caf", "-c:a alac"),
+        ("opus.caf", "-c:a libopus -ar 48000 -vbr off"),
+        ("g722.au", "-c:a g722 -ar 16000"),
+        ("yamaha.wav", "-c:a adpcm_yamaha"),
+        ("64.wav", "-c:a pcm_s64le"),
+        ("a.tta", ""),
+        ("a.wv", ""),
+        ("a.flv", "-c:a nellymoser"),
+        ("a.ts", "-c:a aac"),
+        ("a.mp2", "-ar 16000"),
+    ],
+)
+def test_what_ffmpeg_reads_is_read_under_any_name(heard, tmp_path, name, options):
+    ffmpeg(*options.split(), path := tmp_path / name)
+    theirs = np.frombuffer(ffmpeg("-f", "s16le", "-", source=path), "<i2")
+    pcm, faults = heard(path.read_bytes())
+    assert not faults and len(pcm) == pytest.approx(len(theirs), rel=0.01)
+    assert pcm.std() == pytest.approx(theirs.std(), rel=0.02)
+
+
+def test_bw64_is_read(heard):
+    pcm, faults = heard(b"BW64" + file_bytes(PCM, 8000, "RF64")[4:])
+    assert not faults and np.array_equal(pcm, PCM)
+
+
+@pytest.mark.parametrize("kind", [("FLAC",), ("OGG", "VORBIS"), ("OGG", "OPUS")])
+@pytest.mark.parametrize("share", [0.5, 0.99])
+def test_a_flipped_bit_in_checksummed_audio_is_a_fault(heard, kind, share):
+    data = bytearray(file_bytes(np.tile(PCM, 2), 8000, *kind))
+    data[int(share * len(data))] ^= 4
+    assert heard(data)[1]
+
+
+def test_an_mp3_that_states_no_length_still_shows_a_cut(heard):
+    assert "cut short" in heard(ffmpeg("-f", "mp3", "-")[:-30])[1]
+
+
+def test_a_playlist_opens_no_other_file(run):
+    Path("secret.wav").write_bytes(WAVE)
+    Path("a.mp3").write_text("ffconcat version 1.0\nfile secret.wav\n")
+    assert run("decode", "a.mp3").failed_with("not audio")
+
+
+def test_every_descriptor_is_closed_by_us(run, monkeypatch):
+    """On Windows, libsndfile does not free one that it is left to close."""
+    opened, dup, close = set(), os.dup, os.close
+    monkeypatch.setattr(os, "dup", lambda old: opened.add(new := dup(old)) or new)
+    monkeypatch.setattr(os, "close", lambda old: opened.discard(old) or close(old))
+    Path("a.wav").write_bytes(with_size(WAVE, 0))
+    Path("b.wav").write_bytes(WAVE[:20] + b"\x99\x99" + WAVE[22:])
+    for name, status in (("a.wav", 0), ("b.wav", 1)):
+        with Source(name) as source, contextlib.suppress(adpcm_nn.FormatError):
+            open_audio(source, format_of(source)).read()
+            assert not status
+        assert not opened

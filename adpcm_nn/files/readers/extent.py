@@ -14,6 +14,8 @@ from adpcm_nn.files.source import Source, spooled
 _FEWEST_AUDIO_BYTES = 16
 # A header that allows for this little after the audio means it for a chunk, however malformed.
 _MOST_STRAY_BYTES = 4096
+#: Tags or text that follow a file's chunks are kept as a chunk of this name.
+TRAILER = b"tail"
 _CHUNK_NAME = re.compile(rb"[ -~]{4}")
 _TAG_START = re.compile(rb"ID3[\2-\4]|APETAGEX")
 _TEXT = re.compile(rb"[\t\r\n -~]+\0*")
@@ -72,7 +74,8 @@ def real_span(source: Source, span: Span) -> Span:
     if _starts_recording(source, position):
         source.faults.append(f"another recording of {left} bytes is joined on, and was left unread")
     elif _is_trailer(source, position):
-        pass
+        if left >= _FEWEST_AUDIO_BYTES and source.find(rb"[^\0]", position) < position + left:
+            after.append(ChunkPlace(TRAILER, position, left))
     elif left < _MOST_STRAY_BYTES and (after or (span.size and span.file_end >= end + left)):
         source.notes.append(f"its last {left} bytes are not audio, and were left unread")
     elif after:

@@ -49,7 +49,9 @@ def recognises(source: Source) -> bool:
         if source.size is None:
             file = stack.enter_context(spooled([source.head(_PIPED_SAMPLE_BYTES)]))
         container = stack.enter_context(container_of(file))
-        if container.probe_score >= _CONVINCING_SCORE and container.streams.audio:
+        # It stops looking at a transport stream before it has seen enough to be sure.
+        sure = container.probe_score >= _CONVINCING_SCORE or container.format.name == "mpegts"
+        if sure and container.streams.audio:
             packets = itertools.islice(container.demux(audio=0), _CONVINCING_PACKETS)
             return sum(len(packet.decode()) for packet in packets) > 0
     return False

@@ -1,0 +1,69 @@
+"""What a container holds beside its audio. That is kept, or else named."""
+
+import re
+from dataclasses import replace
+
+from adpcm_nn.codecs.container.header import LONGEST_TAGS
+from adpcm_nn.files import riff
+from adpcm_nn.files.audio import Audio
+from adpcm_nn.files.g726.headers import SIGNATURE
+from adpcm_nn.files.readers.sndfile import WIDTHS
+from adpcm_nn.files.readers.spans import Span
+from adpcm_nn.files.source import Source
+
+#: No more of a file's chunks than this is read. It may yet deflate to fit among the tags.
+MOST_CHUNK_BYTES = 4 * LONGEST_TAGS
+#: AIFF's and CAF's chunks of text, which become tags.
+_TEXT_CHUNKS = {b"NAME", b"AUTH", b"(c) ", b"ANNO", b"APPL", b"info"}
+_SPHERE_FIELD = re.compile(r"^(?!sample_|channel_count|channels_)(\w+) -\w+ (.+)", re.MULTILINE)
+
+
+def _header_tags(source: Source, span: Span) -> dict[str, str]:
+    """The text that libsndfile leaves out: AU's annotation, SPHERE's fields and CAF's own keys."""
+    magic = source.head(4)
+    if magic == b"caff":
+        texts = riff.tag_text(span.body(source, b"info")[4:]).split("\0")
+        pairs = zip(texts[::2], texts[1::2], strict=False)
+        return {"software" if key == "encoder" else key: text for key, text in pairs if text}
+    if span.chunking:
+        return {}
+    head = source.head(min(span.offset, LONGEST_TAGS))
+    if magic == b"NIST":
+        return dict(_SPHERE_FIELD.findall(riff.tag_text(head.partition(b"end_head")[0])))
+    text = riff.tag_text(head[24:].strip(b"\0").replace(b"\0", b"\n")).strip()
+    return {"comment": text} if text else {}
+
+
+def _wrapper(source: Source, span: Span, audio: Audio) -> riff.Wrapper | None:
+    if audio.encoding not in ("PCM_16", "PCM_U8", "ULAW", "ALAW"):
+        return None
+    width = WIDTHS[audio.encoding] * audio.channels
+    size = (span.size or 0) // width * width
+    rest = max((source.size or 0) - span.offset - size, 0)
+    if span.offset + rest > MOST_CHUNK_BYTES:
+        return None
+    tail = source.read_at(span.offset + size, rest) if rest else b""
+    return riff.Wrapper(source.head(span.offset), tail, size)
+
+
+def with_metadata(audio: Audio, source: Source, span: Span) -> Audio:
+    is_wave, room = source.read_at(8, 4) == b"WAVE", MOST_CHUNK_BYTES
+    chunks, left = list[riff.Chunk](), list[riff.Chunk]()
+    for name, offset, size in span.places:
+        if is_wave and size <= room and name not in riff.DERIVED:
+            chunks.append(riff.Chunk(name, source.read_at(offset, size)))
+            room -= size
+        elif name not in riff.DERIVED | _TEXT_CHUNKS:
+            left.append(riff.Chunk(name, b""))
+    tags = audio.tags | _header_tags(source, span) | riff.read_tags(chunks, span.byte_order)
+    if span.byte_order != "<":  # Their numbers would be the wrong way round in what we write.
+        chunks, left = [], left + chunks
+    if names := riff.chunk_names(left):
+        source.lost.append(f"its {names} cannot be kept")
+    return replace(
+        audio,
+        # Our own signature is no tag of the recording's.
+        tags={tag: text for tag, text in tags.items() if not SIGNATURE.match(text.encode())},
+        chunks=riff.worth_keeping(chunks, audio.channels),
+        wrapper=_wrapper(source, span, audio) if is_wave else None,
+    )
