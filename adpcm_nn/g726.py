@@ -36,6 +36,11 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 _BRIEF = 4096
 
 
+def _copy(array: NDArray[Any]) -> NDArray[Any]:
+    """Unlike NumPy's own, it keeps the GIL."""
+    return np.frombuffer(bytearray(array.tobytes()), array.dtype)
+
+
 class _Stream:
     def __init__(
         self,
@@ -71,7 +76,7 @@ class Encoder(_Stream):
 
     def encode(self, pcm: ArrayLike) -> bytes:
         """The bytes that these samples complete."""
-        samples = np.array(to_octets(pcm) if self.law else to_mono_int16(pcm))
+        samples = _copy(to_octets(pcm) if self.law else to_mono_int16(pcm))
         bits = self._held_bits + len(samples) * self._packed_bits
         data = np.empty(bits // 8 + 1, np.uint8)
         loop = g726_loop.encoder(self.dialect, bool(self.law), len(samples) < _BRIEF)
@@ -93,7 +98,7 @@ class Decoder(_Stream):
 
     def decode(self, data: ArrayLike) -> NDArray[Any]:
         """The samples of the codes that these bytes complete."""
-        octets = np.array(to_octets(data))
+        octets = _copy(to_octets(data))
         if not self.packing and (octets >> self.bits).any():
             raise CodecError(
                 f"unpacked {self.bits}-bit codes must be below {1 << self.bits}, not {octets.max()}"
@@ -103,6 +108,14 @@ class Decoder(_Stream):
         loop = g726_loop.decoder(self.dialect, bool(self.law), count < _BRIEF)
         self._held_bits = loop(self._constants, self._state, octets, pcm)
         return pcm
+
+    def pass_over(self, guess: ArrayLike) -> None:
+        """Adapt as if codes that were lost had stood for these linear samples."""
+        samples, state = _copy(to_mono_int16(guess)), copy_records(self._state)
+        loop = g726_loop.encoder(self.dialect, False, len(samples) < _BRIEF)
+        loop(self._constants, state, samples, np.empty(len(samples) + 2, np.uint8))
+        state["cursor"] = self._state["cursor"]
+        self._state = state  # A new one, so that a shallow copy of the decoder can try a guess.
 
 
 def encode(

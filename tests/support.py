@@ -1,10 +1,13 @@
 """What the tests share: the clips, the reference data, and ways to run the command."""
 
+import contextlib
 import io
 import os
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -79,6 +82,28 @@ def ffmpeg(*words, source=CLIP):
     """What FFmpeg writes to a pipe, or to the file that `words` end with."""
     command = [program("ffmpeg"), "-v", "error", "-y", "-i", *map(str, (source, *words))]
     return subprocess.run(command, capture_output=True, check=True).stdout
+
+
+@contextlib.contextmanager
+def gil_watch():
+    """Gives a list that stays empty until this thread lets go of the GIL."""
+    turns, done = [], threading.Event()
+
+    def take_turns():
+        while not done.is_set():
+            turns.append(1)
+            time.sleep(0)
+
+    interval, rival = sys.getswitchinterval(), threading.Thread(target=take_turns)
+    sys.setswitchinterval(100)
+    rival.start()
+    try:
+        turns.clear()
+        yield turns
+    finally:
+        done.set()
+        sys.setswitchinterval(interval)
+        rival.join()
 
 
 def type_on_sight(terminal, *steps):

@@ -2,23 +2,13 @@
 
 from collections import OrderedDict
 
-from adpcm_nn.captures.dissection import Flow
+from adpcm_nn.captures.dissection import Flow, keep_recent
 from adpcm_nn.rtp import sdp
 from adpcm_nn.rtp.sdp import Section
 
 MOST_ENTRIES = 50_000
-#: A description may be split between TCP segments or IP fragments. This much of one is held over.
+#: A description may be split between TCP segments. This much of one is held over.
 HELD_BYTES, MOST_HELD = 4096, 1000
-
-
-def keep_recent[Key, Value](
-    entries: OrderedDict[Key, Value], key: Key, value: Value, most: int
-) -> None:
-    """Set an entry, and forget the oldest if there are too many."""
-    entries[key] = value
-    entries.move_to_end(key)
-    if len(entries) > most:
-        entries.popitem(last=False)
 
 
 class Directory:

@@ -1,12 +1,15 @@
-"""The frames in a pcap or pcapng file, read from a pipe or a file as they come.
+"""The frames in a pcap or pcapng file, perhaps in gzip, read from a pipe or a file as they come.
 
 dpkt's own readers take every interface of a pcapng file to be like the first, and do not
 notice a file that is cut short, so only its header classes are used here.
 """
 
+import gzip
+import io
 import struct
+import zlib
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dpkt
 from dpkt import pcap, pcapng
@@ -15,43 +18,42 @@ from adpcm_nn.errors import DamageError, FormatError
 
 #: Wireshark takes a longer block for damage too.
 LARGEST_BLOCK = 16 << 20
+_BUFFER_BYTES = 1 << 16
+_DAMAGED = "the capture is damaged, and was read only that far"
 _SECTION = struct.pack("I", pcapng.PCAPNG_BT_SHB)
 _NANOSECOND_MAGICS = (pcap.TCPDUMP_MAGIC_NANO, pcap.PMUDPCT_MAGIC_NANO)
 _LITTLE_ENDIAN_MAGICS = (pcap.PMUDPCT_MAGIC, pcap.PMUDPCT_MAGIC_NANO, pcap.PACPDOM_MAGIC)
 
-#: Seconds since 1970, the link type, and the bytes that were captured.
-Frame = tuple[float, int, bytes]
+#: Seconds since 1970, the link type, the bytes that were captured, and how many there had been.
+Frame = tuple[float, int, bytes, int]
+Reader = io.BufferedIOBase
 
 
-class _Reader:
+class _Chunks(io.RawIOBase):
     def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._chunks, self._held, self._place = iter(chunks), b"", 0
+        self._chunks, self._held = filter(None, chunks), memoryview(b"")
 
-    def has(self, count: int) -> bool:
-        if self._place + count > len(self._held):
-            pieces = [self._held[self._place :]]
-            missing = count - len(pieces[0])
-            while missing > 0 and (chunk := next(self._chunks, None)) is not None:
-                pieces.append(chunk)
-                missing -= len(chunk)
-            self._held, self._place = b"".join(pieces), 0
-        return self._place + count <= len(self._held)
+    def readable(self) -> bool:
+        return True
 
-    def peek(self, count: int) -> bytes:
-        if not 0 <= count <= LARGEST_BLOCK:
-            raise DamageError("the capture is damaged, and was read only that far")
-        if not self.has(count):
-            raise DamageError("the capture is cut short in the middle of a packet")
-        return self._held[self._place : self._place + count]
-
-    def take(self, count: int) -> bytes:
-        data = self.peek(count)
-        self._place += count
-        return data
+    def readinto(self, buffer: Any) -> int:
+        self._held = self._held or memoryview(next(self._chunks, b""))
+        count = min(len(buffer), len(self._held))
+        buffer[:count], self._held = self._held[:count], self._held[count:]
+        return count
 
 
-def _pcap_frames(reader: _Reader) -> Iterator[Frame]:
-    head = reader.take(pcap.FileHdr.__hdr_len__)
+def _take(file: Reader, count: int, start: bytes = b"") -> bytes:
+    """`count` bytes, of which `start` has been read."""
+    if not len(start) <= count <= LARGEST_BLOCK:
+        raise DamageError(_DAMAGED)
+    if len(data := start + file.read(count - len(start))) < count:
+        raise EOFError
+    return data
+
+
+def _pcap_frames(file: Reader, start: bytes) -> Iterator[Frame]:
+    head = _take(file, pcap.FileHdr.__hdr_len__, start)
     magic = pcap.FileHdr(head).magic
     if magic not in pcap.MAGIC_TO_PKT_HDR:
         raise FormatError("this is not a pcap or pcapng capture")
@@ -60,9 +62,9 @@ def _pcap_frames(reader: _Reader) -> Iterator[Frame]:
     link = (pcap.LEFileHdr if little else pcap.FileHdr)(head).linktype & 0xFFFF
     tick_s = 1e-9 if magic in _NANOSECOND_MAGICS else 1e-6
     record = struct.Struct(pcap.MAGIC_TO_PKT_HDR[magic].__hdr_fmt__)
-    while reader.has(1):
-        seconds, ticks, size, *_ = record.unpack(reader.take(record.size))
-        yield seconds + ticks * tick_s, link, reader.take(size)
+    while start := file.read(1):
+        seconds, ticks, size, original, *_ = record.unpack(_take(file, record.size, start))
+        yield seconds + ticks * tick_s, link, _take(file, size), original
 
 
 class _Interface(NamedTuple):
@@ -81,31 +83,36 @@ def _interface(block: bytes, order: str) -> _Interface:
     return _Interface(described.linktype, base ** -(resolution & 0x7F), offset_s)
 
 
-def _pcapng_frames(reader: _Reader) -> Iterator[Frame]:
+def _pcapng_frames(file: Reader, start: bytes) -> Iterator[Frame]:
     order, interfaces, time_s = "<", list[_Interface](), 0.0
-    while reader.has(1):
-        head = reader.peek(12)
+    while start := start or file.read(1):
+        head, start = _take(file, 12, start), b""
         if head.startswith(_SECTION):  # As after `cat a.pcapng b.pcapng`.
             order = ">" if int.from_bytes(head[8:]) == pcapng.BYTE_ORDER_MAGIC else "<"
             interfaces = []
         kind, size = struct.unpack_from(f"{order}II", head)
-        block = reader.take(size if size >= len(head) else -1)
+        block = _take(file, size, head)
         if kind == pcapng.PCAPNG_BT_IDB:
             interfaces.append(_interface(block, order))
         elif kind in (pcapng.PCAPNG_BT_EPB, pcapng.PCAPNG_BT_PB):
-            fields = "IIII" if kind == pcapng.PCAPNG_BT_EPB else "HxxIII"
-            number, high, low, captured = struct.unpack_from(order + fields, block, 8)
+            fields = "IIIII" if kind == pcapng.PCAPNG_BT_EPB else "HxxIIII"
+            number, high, low, captured, original = struct.unpack_from(order + fields, block, 8)
             link, tick_s, offset_s = interfaces[number]
             time_s = offset_s + (high << 32 | low) * tick_s
-            yield time_s, link, block[28 : 28 + captured]
+            yield time_s, link, block[28 : 28 + captured], original
         elif kind == pcapng.PCAPNG_BT_SPB:  # It has no time of its own.
-            yield time_s, interfaces[0].link, block[12:-4]
+            (original,) = struct.unpack_from(f"{order}I", block, 8)
+            yield time_s, interfaces[0].link, block[12:-4], original
 
 
 def frames(chunks: Iterable[bytes]) -> Iterator[Frame]:
     """Raises DamageError after the last good frame of a file that is cut short or damaged."""
-    reader = _Reader(chunks)
+    raw = io.BufferedReader(_Chunks(chunks), _BUFFER_BYTES)
+    file: Reader = gzip.GzipFile(fileobj=raw) if raw.peek(1).startswith(b"\x1f") else raw
     try:
-        yield from (_pcapng_frames if reader.peek(4) == _SECTION else _pcap_frames)(reader)
-    except dpkt.Error, struct.error, IndexError, UnicodeError:
-        raise DamageError("the capture is damaged, and was read only that far") from None
+        start = _take(file, 4)
+        yield from (_pcapng_frames if start == _SECTION else _pcap_frames)(file, start)
+    except EOFError:
+        raise DamageError("the capture is cut short in the middle of a packet") from None
+    except dpkt.Error, struct.error, IndexError, UnicodeError, zlib.error, gzip.BadGzipFile:
+        raise DamageError(_DAMAGED) from None

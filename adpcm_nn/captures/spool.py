@@ -8,11 +8,10 @@ from typing import BinaryIO, NamedTuple
 
 #: A shelf goes to the file at this size, and they all do when they come to this much together.
 SHELF_BYTES, ALL_SHELVES_BYTES = 1 << 16, 1 << 25
-_RECORD = struct.Struct("<qdIHH")
+_RECORD = struct.Struct("<HdIHH")
 
 
 class Record(NamedTuple):
-    #: Unwrapped.
     sequence: int
     time_s: float
     timestamp: int

@@ -14,24 +14,45 @@ if TYPE_CHECKING:
     from adpcm_nn.captures.identification import PayloadHints
     from adpcm_nn.files.conversion import Part
 
-_COLUMNS = ("source", "destination", "ssrc", "payload", "start_s", "seconds", "packets", "lost")
+_COLUMNS = (
+    "source",
+    "destination",
+    "ssrc",
+    "payload",
+    "start_s",
+    "seconds",
+    "packets",
+    "lost",
+    "keys",
+)
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument_group("packet captures").add_argument(
+def add_arguments(parser: ArgumentParser, writes: bool = True) -> None:
+    group = parser.add_argument_group("packet captures")
+    if writes:
+        group.add_argument(
+            "--stereo", action="store_true", help="put a call's two directions in one file, aligned"
+        )
+    group.add_argument(
         "--payload",
         metavar="NAME",
-        help="the codec of streams that no SDP names, such as PCMA or G726-32",
+        help="the codec of streams that no SDP names, such as PCMA, G726-32 or opus",
     )
 
 
 def _hints(arguments: Namespace) -> PayloadHints:
     from adpcm_nn.captures.identification import PayloadHints
-    from adpcm_nn.rtp.media import Media
+    from adpcm_nn.captures.other_codecs import OTHER_CODECS
+    from adpcm_nn.rtp.media import PAYLOAD_NAMES
 
     if arguments.input_format or arguments.input_channels or arguments.packet_size:
         raise OptionError("a capture says how it is laid out; name a stream's codec with --payload")
-    payload = arguments.payload and Media(8000, payload=arguments.payload).payload
+    payload, names = (
+        arguments.payload and arguments.payload.upper(),
+        (*PAYLOAD_NAMES, *OTHER_CODECS),
+    )
+    if payload and payload not in names:
+        raise OptionError(f"payload must be one of {', '.join(names)}, not {arguments.payload!r}")
     if arguments.input_bits and not payload:
         payload = f"G726-{8 * arguments.input_bits}"
     return PayloadHints(
@@ -57,33 +78,52 @@ def _title(number: int, facts: dict[str, Any]) -> str:
     return f"stream {number} ({facts['source']} to {facts['destination']}, {facts['payload']})"
 
 
+def _remarks(facts: dict[str, Any]) -> list[str]:
+    remarks = [f"{facts['lost']} packets lost", f"named by {facts['evidence']}"]
+    if facts["dialect"] not in (None, "standard"):
+        remarks.append(f"in the {facts['dialect']} dialect")
+    return remarks
+
+
 def parts(arguments: Namespace, source: Source, folder: Path | None) -> Generator[Part]:
-    """Each stream that is audio. Without a folder for them, there must be only one stream."""
+    """Each stream that is audio, or with --stereo each call. Several of them need a folder."""
     from adpcm_nn.captures.listing import CapturedStream, read_capture
+    from adpcm_nn.captures.stereo import calls_in, stereo
     from adpcm_nn.files.conversion import Part
 
     hints = _hints(arguments)
     with read_capture(_chunks(source), scratch=folder) as capture:
-        source.faults += capture.faults
         if not (count := len(capture.streams)):
             nothing = f"there is no RTP stream over UDP in its {capture.frames} frames"
-            raise FormatError("; ".join([*capture.faults, nothing]))
-        if count > 1 and not folder:
+            raise FormatError("; ".join([*capture.faults, *capture.notes, nothing]))
+        source.faults += capture.faults
+        source.notes += capture.notes
+        if count > 1 and not (folder or arguments.stereo):
             raise OptionError(f"it has {count} RTP streams; give a folder with -o")
+        numbers: dict[CapturedStream, int] = {}
+
+        def label(found: CapturedStream) -> str:
+            return f"{numbers[found]:0{len(str(count))}}-{found.stream.ssrc:08x}"
+
         for number, stream in enumerate(capture.streams, 1):
             found = CapturedStream(capture, stream, hints)
             title = _title(number, facts := found.facts())
             source.faults += (f"{title}: {fault}" for fault in found.faults)
             if facts["decodable"]:
-                remarks = [f"{facts['lost']} packets lost", f"named by {facts['evidence']}"]
-                if facts["dialect"] not in (None, "standard"):
-                    remarks.append(f"in the {facts['dialect']} dialect")
-                label = f"{number:0{len(str(count))}}-{facts['ssrc']}"
-                yield Part(replace(found.audio(), facts=remarks), label, title)
-            elif not (found.faults or folder):
+                numbers[found] = number
+                if not arguments.stereo:
+                    yield Part(replace(found.audio(), facts=_remarks(facts)), label(found), title)
+            elif not (found.faults or folder or count > 1):
                 raise FormatError(f"its only RTP stream is {facts['payload']}, not audio")
             elif not found.faults:
                 source.lost.append(f"{title}: passed over, since it is not audio")
+        calls = calls_in(list(numbers)) if arguments.stereo else []
+        if len(calls) > 1 and not folder:
+            raise OptionError(f"it has {len(calls)} calls; give a folder with -o")
+        for call in calls:
+            lost = f"{sum(each.facts()['lost'] for each in call)} packets lost"
+            title = " and ".join(_title(numbers[each], each.facts()) for each in call)
+            yield Part(replace(stereo(call), facts=[lost]), label(call[0]), title)
 
 
 def describe(source: Source, arguments: Namespace) -> dict[str, Any]:
@@ -93,7 +133,7 @@ def describe(source: Source, arguments: Namespace) -> dict[str, Any]:
     hints = _hints(arguments)
     with read_capture(_chunks(source)) as capture:
         streams = [CapturedStream(capture, stream, hints).facts() for stream in capture.streams]
-    notes = [
+    notes = capture.notes + [
         f"{_title(number, each)}: {fault}"
         for number, each in enumerate(streams, 1)
         for fault in each["faults"]

@@ -137,6 +137,6 @@ def run(arguments: Namespace) -> int:
         mono=arguments.mono,
         force=arguments.force,
         read_capture=partial(captures.parts, arguments),
-        capture_options=(arguments.payload, given.given()),
+        capture_options=(arguments.payload, arguments.stereo, given.given()),
     )
     return run_jobs(plan, how, arguments.threads)

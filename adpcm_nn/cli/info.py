@@ -28,7 +28,7 @@ Facts = dict[str, Any]
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("names", nargs="+", metavar="FILE_OR_FOLDER", help="- is standard input")
     parser.add_argument("--json", action="store_true", help="print JSON; for several files, a list")
-    captures.add_arguments(parser)
+    captures.add_arguments(parser, writes=False)
     options.add_input(parser, listed=True, short_names=True)
 
 

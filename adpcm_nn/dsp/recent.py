@@ -9,6 +9,14 @@ def copy_of(pcm: Pcm) -> Pcm:
     return np.frombuffer(bytearray(pcm.tobytes()), np.int16)
 
 
+def joined(pieces: list[Pcm]) -> Pcm:
+    return np.frombuffer(bytearray().join(map(np.ndarray.tobytes, pieces)), np.int16)
+
+
+def silence(count: int) -> Pcm:
+    return np.frombuffer(bytearray(2 * count), np.int16)
+
+
 class Recent:
     """The latest samples of one channel, oldest first. At the start they are zeros."""
 

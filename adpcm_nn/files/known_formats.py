@@ -1,7 +1,9 @@
 """The one table of the formats that the commands know, by their names and their first bytes."""
 
+import contextlib
 import mimetypes
 import re
+import zlib
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -10,6 +12,8 @@ from adpcm_nn.errors import OptionError
 TELEPHONE_RATE = 8000
 #: Enough of a file for every signature below.
 SIGNATURE_BYTES = 64
+#: In gzip, a file's name and a table of codes come first.
+GZIP_MAGIC, GZIP_SIGNATURE_BYTES = b"\x1f\x8b", 1024
 
 
 class Family(Enum):
@@ -138,6 +142,10 @@ def headerless_named(name: str) -> Format:
 
 
 def by_signature(head: bytes) -> Format | None:
+    if head.startswith(GZIP_MAGIC):  # Only captures are kept so.
+        with contextlib.suppress(zlib.error):
+            inner = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(head, SIGNATURE_BYTES)
+            return CAPTURE if re.match(CAPTURE.signature or b"", inner, re.DOTALL) else None
     return next(
         (each for each in FORMATS if each.signature and re.match(each.signature, head, re.DOTALL)),
         None,

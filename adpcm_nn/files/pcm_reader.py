@@ -47,6 +47,8 @@ def _is_text(source: Source) -> bool:
 def format_of(source: Source, options: InputOptions = AS_STATED) -> Format:
     """By its signature, else by its name, else by its data. Raises FormatError if none tells."""
     head, named = source.head(known_formats.SIGNATURE_BYTES), options.named(source.suffix)
+    if head.startswith(known_formats.GZIP_MAGIC):
+        head = source.head(known_formats.GZIP_SIGNATURE_BYTES)
     if signed := known_formats.by_signature(head):
         return signed
     if named is known_formats.RAW and not options.format:

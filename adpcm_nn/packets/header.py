@@ -6,37 +6,26 @@ other settings, unscrambles to a random number, which almost never is the one ex
 
 import hashlib
 import struct
-from typing import NamedTuple
+
+from adpcm_nn.packets.timeline import NUMBERS
 
 HEADER_BYTES = 2
-SEQUENCE_NUMBERS = 1 << 16
-
-_WORD, _HASH = struct.Struct("<H"), struct.Struct("<HHI")
 
 
-class Packet(NamedTuple):
-    sequence: int
-    payload: bytes
-    #: The same for two packets only if they are duplicates.
-    mark: int
+def _hash(payload: bytes, identity: bytes) -> tuple[int, int]:
+    """An addend and an odd multiplier. With no multiplier, equal payloads would count up."""
+    digest = hashlib.blake2s(identity + payload, digest_size=8).digest()
+    addend, multiplier = struct.unpack_from("<HH", digest)
+    return addend, multiplier | 1
 
 
-def _hash(payload: bytes, identity: bytes) -> tuple[int, ...]:
-    """An addend, a multiplier and a mark. With no multiplier, equal payloads would count up."""
-    return _HASH.unpack(hashlib.blake2s(identity + payload, digest_size=_HASH.size).digest())
+def pack(number: int, payload: bytes, identity: bytes) -> bytes:
+    addend, multiplier = _hash(payload, identity)
+    return struct.pack("<H", (number - addend) * pow(multiplier, -1, NUMBERS) % NUMBERS) + payload
 
 
-def pack(sequence: int, payload: bytes, identity: bytes) -> bytes:
-    addend, multiplier, _ = _hash(payload, identity)
-    inverse = pow(multiplier | 1, -1, SEQUENCE_NUMBERS)
-    return _WORD.pack((sequence - addend) * inverse % SEQUENCE_NUMBERS) + payload
-
-
-def unpack(data: bytes, identity: bytes) -> Packet | None:
-    """The packet, or None if the bytes are too few."""
-    if len(data) <= HEADER_BYTES:
-        return None
+def unpack(data: bytes, identity: bytes) -> tuple[int, bytes]:
+    """The number and the payload, which is empty if the bytes are too few."""
     payload = data[HEADER_BYTES:]
-    addend, multiplier, mark = _hash(payload, identity)
-    sequence = (_WORD.unpack_from(data)[0] * (multiplier | 1) + addend) % SEQUENCE_NUMBERS
-    return Packet(sequence, payload, mark * SEQUENCE_NUMBERS + sequence)
+    addend, multiplier = _hash(payload, identity)
+    return (int.from_bytes(data[:HEADER_BYTES], "little") * multiplier + addend) % NUMBERS, payload

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, Unpack
 
 import numpy as np
 
+from adpcm_nn.dsp.recent import silence
 from adpcm_nn.errors import OptionError
 from adpcm_nn.packets.decoder import PacketDecoder
 from adpcm_nn.packets.encoder import PacketEncoder
@@ -43,8 +44,6 @@ class Link(NamedTuple):
     packet_samples: int
     send: Callable[[Pcm], bytes]
     receive: Receive
-    #: Starts afresh with the next packet, after a break in the audio.
-    resume: Callable[[], None] = lambda: None
     #: How many packets late the audio comes out.
     delay_packets: int = 0
 
@@ -62,9 +61,9 @@ def our_link(samplerate: int, **options: Unpack[PacketOptions]) -> Link:
     def receive(packet: bytes | None, following: bytes | None = None) -> Pcm:
         pcm = decoder.decode(packet, following)
         # After a break in the numbers the decoder gives nothing, and then more to make up for it.
-        return pcm[-length:] if len(pcm) else np.frombuffer(bytearray(2 * length), np.int16)
+        return pcm[-length:] if len(pcm) else silence(length)
 
-    return Link(length, encoder.encode, receive, encoder.request_key, int(decoder.redundancy))
+    return Link(length, encoder.encode, receive, int(decoder.redundancy))
 
 
 def standard_link(samplerate: int, length: int, bits: int, redundancy: bool = False) -> Link:

@@ -79,6 +79,8 @@ class PacketSettings:
     header_bytes: int
     codec: Codec
     strategy: Strategy
+    #: The bits a sample of a constant size that was given so, or is the predictor's default.
+    bits: int | None
     #: The bits of every code with the g726 quantizer. The others choose a step to suit the size.
     fixed_bits: int | None
     constant_size: bool
@@ -97,6 +99,16 @@ class PacketSettings:
     @property
     def packet_s(self) -> float:
         return self.packet_samples / self.samplerate
+
+    @property
+    def kbps(self) -> float:
+        return (self.payload_bytes + self.header_bytes) / self.packet_s / 125
+
+    @property
+    def label(self) -> str:
+        """The codec in a few words."""
+        rate = f"{self.kbps:.4g} kbit/s{'' if self.constant_size else ' average'}"
+        return f"{self.codec.scheme.predictor}, {rate}{', DTX' * self.dtx}"
 
     @property
     def side_code(self) -> SideCode:
@@ -198,6 +210,7 @@ def packet_settings(
         header_bytes=header_bytes,
         codec=codec,
         strategy=codec.strategy(scheme.bits or average),
+        bits=scheme.bits,
         fixed_bits=fixed_bits,
         constant_size=constant_size,
         payload_bytes=size,

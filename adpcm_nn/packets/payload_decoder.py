@@ -92,7 +92,7 @@ class PayloadDecoder(Player):
     def __init__(self, samplerate: int, **options: Unpack[PacketOptions]) -> None:
         super().__init__(samplerate, **options)
         self._follows = False
-        self._doubt = 0
+        self._doubt = TOLERATED_DOUBT  # Nothing has been proved yet.
 
     def decode(self, payload: bytes | None, following: bytes | None = None) -> Pcm:
         """Always `packet_samples` int16 samples: for a payload, a lost one (None) or an empty one.
@@ -105,9 +105,10 @@ class PayloadDecoder(Player):
         self._follows = isinstance(content, Exact)
         if content is None:
             self._doubt = min(self._doubt + 1, MOST_DOUBT)
-        elif not isinstance(content, Silent):
+        elif payload:  # One that needs a lost payload is not checked, and proves nothing.
+            passed = content is not Silent.LOST
             content = content if self._doubt <= TOLERATED_DOUBT else None
-            self._doubt = max(self._doubt - 1, 0)
+            self._doubt = max(self._doubt - passed, 0)
         self.rejected += content is None
         if content is None or content is Silent.LOST:
             trusted = self._doubt <= TOLERATED_DOUBT

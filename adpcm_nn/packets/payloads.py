@@ -3,7 +3,7 @@
 `PayloadEncoder` and `PayloadDecoder` are our own codec in that form.
 """
 
-import math
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from adpcm_nn import g711, g726
+from adpcm_nn.dsp.recent import silence
 from adpcm_nn.errors import OptionError
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback.concealment import Concealer
@@ -24,6 +25,9 @@ class AudioEncoder(Protocol):
 
     def set_bitrate(self, kbps: float, /) -> None: ...
 
+    def request_key(self) -> None:
+        """The next payload must not need those before it."""
+
 
 class AudioDecoder(Protocol):
     """It is given payloads and gaps in the order in which they are to be heard."""
@@ -32,6 +36,10 @@ class AudioDecoder(Protocol):
     packet_samples: int
     #: How many payloads were not played, since they are not of this codec and these settings.
     rejected: int
+    #: Whether the payloads say that the sender is in a pause, so that noise is made up.
+    pausing: bool
+    #: False while payloads are concealed, since they are rejected or need one that was lost.
+    in_step: bool
 
     def length(self, payload: bytes) -> int:
         """The samples in a payload. This alone may be asked in any order."""
@@ -69,6 +77,13 @@ class Standard(NamedTuple):
         """The bits that a sample takes up. With no packing, each code has a byte."""
         return self.bits if self.packing else max(self.bits, 8)
 
+    def whole_bytes(self, payload: bytes) -> int:
+        """Less those of a code that is cut off, which would shift all later codes."""
+        return len(payload) - len(payload) % (self.bits if self.packing and self.bits % 2 else 1)
+
+    def length(self, payload: bytes) -> int:
+        return 8 * self.whole_bytes(payload) // self.width
+
 
 # RFC 3551, section 4.5.4: G726 has the first code in a byte's low bits, and AAL2-G726 in its high.
 STANDARDS = {
@@ -78,6 +93,13 @@ STANDARDS = {
     **{f"AAL2-G726-{8 * bits}": Standard(bits, packing="msb") for bits in (2, 3, 4, 5)},
 }
 UNCODED = Standard(16)
+# In the order in which each is its own index, since a negative one counts from the end.
+_EVERY_SAMPLE = np.arange(1 << 16).astype(np.int16)
+
+
+def _companded(octets: bytes, pcm: Pcm) -> bytes:
+    """NumPy's own look-up would let go of the GIL."""
+    return bytes(map(octets.__getitem__, pcm.tolist()))
 
 
 class StandardEncoder:
@@ -87,13 +109,16 @@ class StandardEncoder:
         bits, law, packing = standard
         self.encode: Callable[[Pcm], bytes] = np.ndarray.tobytes
         if law:
-            self.encode = partial(g711.encode, law=law)
+            self.encode = partial(_companded, g711.encode(_EVERY_SAMPLE, law=law))
         elif standard != UNCODED:
             self.encode = g726.Encoder(bits=bits, packing=packing, dialect=dialect).encode
         self.encode(np.zeros(0, np.int16))  # Compiles it.
 
     def set_bitrate(self, kbps: float) -> None:
         raise OptionError("G.711 and G.726 payloads have fixed bitrates")
+
+    def request_key(self) -> None:
+        pass
 
 
 class ConcealingDecoder:
@@ -102,7 +127,7 @@ class ConcealingDecoder:
     `expand` decodes one payload, which may have any length, and `length` foretells its samples.
     """
 
-    rejected = 0
+    rejected, pausing, in_step = 0, False, True
 
     def __init__(
         self,
@@ -117,10 +142,13 @@ class ConcealingDecoder:
 
     def decode(self, payload: bytes | None, following: bytes | None = None) -> Pcm:
         ahead, self._ahead = self._ahead, {}
-        if payload:
-            pcm = ahead[payload] if payload in ahead else self._expand(payload)
-            self.packet_samples = len(pcm) or self.packet_samples
-            return self._concealer.hear(pcm)
+        if not payload:
+            return self._conceal(following)
+        pcm = ahead[payload] if payload in ahead else self._expand(payload)
+        self.packet_samples = len(pcm) or self.packet_samples
+        return self._concealer.hear(pcm)
+
+    def _conceal(self, following: bytes | None) -> Pcm:
         after = None
         if following:
             after = self._ahead[following] = self._expand(following)
@@ -130,7 +158,35 @@ class ConcealingDecoder:
         return self._concealer.fill(count)
 
     def skip(self) -> None:
-        self._ahead = {}
+        pass
+
+
+class _G726Decoder(ConcealingDecoder):
+    """It adapts across a gap to what fills it, so the next payload does not meet a stale state."""
+
+    def __init__(
+        self, standard: Standard, dialect: str, concealer: Concealer, packet_samples: int
+    ) -> None:
+        super().__init__(self._decode, standard.length, concealer, packet_samples)
+        self._standard, self._started = standard, False
+        self._codec = g726.Decoder(bits=standard.bits, packing=standard.packing, dialect=dialect)
+        self._codec.pass_over(self._codec.decode(b""))  # Compiles both.
+
+    def _decode(self, payload: bytes) -> Pcm:
+        self._started = True
+        return self._codec.decode(payload[: self._standard.whole_bytes(payload)])
+
+    def _conceal(self, following: bytes | None) -> Pcm:
+        if not self._started:
+            return silence(self.packet_samples)
+        after = None
+        if following:
+            scout = copy.copy(self._codec)
+            scout.pass_over(self._concealer.foresee(self.packet_samples))
+            after = scout.decode(following[: self._standard.whole_bytes(following)])
+        pcm = self._concealer.fill(self.packet_samples, after)
+        self._codec.pass_over(pcm)
+        return pcm
 
 
 def standard_decoder(
@@ -140,31 +196,13 @@ def standard_decoder(
     dialect: str = "standard",
     realtime: bool = True,
 ) -> ConcealingDecoder:
-    bits, law, packing = standard
-    decode: Callable[[bytes], Pcm] = _uncoded
-    if law:
-        decode = partial(g711.decode, law=law)
-    elif standard != UNCODED:
-        decode = g726.Decoder(bits=bits, packing=packing, dialect=dialect).decode
-    decode(b"")  # Compiles it.
-    # The bytes of a code that is cut off are left out, since they would shift all later codes.
-    width = standard.width
-    group = math.lcm(width, 8) // 8
-    return ConcealingDecoder(
-        lambda payload: decode(payload[: len(payload) // group * group]),
-        lambda payload: len(payload) // group * group * 8 // width,
-        Concealer(samplerate, realtime=realtime),
-        packet_samples,
-    )
+    concealer = Concealer(samplerate, realtime=realtime)
+    if standard.bits < 8:
+        return _G726Decoder(standard, dialect, concealer, packet_samples)
+    expand = partial(g711.decode, law=standard.law) if standard.law else _uncoded
+    expand(b"")  # Compiles it.
+    return ConcealingDecoder(expand, standard.length, concealer, packet_samples)
 
 
 def _uncoded(payload: bytes) -> Pcm:
     return np.frombuffer(bytearray(payload), np.int16)
-
-
-def conceal(decoder: AudioDecoder, gap: int, following: bytes | None) -> Pcm:
-    """The first piece of a gap of that many samples, cut so that the rest is whole payloads."""
-    if odd := gap % decoder.packet_samples:
-        decoder.skip()
-        return decoder.stretch(odd)
-    return decoder.decode(None, following if gap == decoder.packet_samples else None)

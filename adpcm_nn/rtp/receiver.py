@@ -2,32 +2,35 @@
 
 import threading
 from collections import deque
+from enum import IntEnum
 from typing import NamedTuple, Unpack
 
-import numpy as np
-
-from adpcm_nn.option_checks import whole_number
+from adpcm_nn.dsp.recent import joined, silence
+from adpcm_nn.option_checks import number, whole_number
+from adpcm_nn.packets.timeline import NUMBERS, Arrival, Placed, Timeline, distance
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.rtp import rtp_packet
+from adpcm_nn.rtp.delay_target import DelayTarget
 from adpcm_nn.rtp.jitter_buffer import JitterBuffer
-from adpcm_nn.rtp.media import Media, MediaOptions
-from adpcm_nn.rtp.reception import LARGEST_JUMP, Reception
-from adpcm_nn.rtp.rtp_packet import HEADER_BYTES, SEQUENCE_NUMBERS, TIMESTAMPS, RtpPacket, unwrapped
+from adpcm_nn.rtp.media import FIRST_DYNAMIC_TYPE, Media, MediaOptions
+from adpcm_nn.rtp.rendering import Renderer
+from adpcm_nn.rtp.rtp_packet import HEADER_BYTES, RtpPacket
+from adpcm_nn.rtp.screening import Screen
+from adpcm_nn.rtp.sdp import COMFORT_NOISE_TYPE
+from adpcm_nn.rtp.telephone_keys import KeyLog, looks_like_event
 
-LARGEST_PAYLOAD_BYTES, LARGEST_PULL_S = 8192, 3600
+LARGEST_PAYLOAD_BYTES, LARGEST_PULL_S, LONGEST_DELAY_MS = 8192, 3600, 10_000
 #: A packet is lost, not just overtaken, once so many later ones have come.
 OVERTAKERS = 8
-#: A packet this far behind is from the past, or from a sender that has restarted (RFC 3550, A.1).
-LARGEST_MISORDER = 100
-#: How far a timestamp may run ahead of what the time since the last packet explains.
-LARGEST_LEAP_S = 3.0
-#: Packets that do not continue the stream start a new one once there are so many of them, and
-#: the stream has been quiet for so long. It takes more of them if they could be old copies.
-WITNESSES, WITNESSES_FROM_THE_PAST, QUIET_S = 2, 10, 0.06
+#: Another sender is followed once this one's audio has stopped for the first time, beyond the
+#: jitter. If the other has no audio for us, this one must have sent nothing for the second.
+QUIET_S, GONE_S, MOST_STRANGERS = 0.06, 10.0, 40
+#: RFC 3550, appendix A.8.
+JITTER_GAIN = 1 / 16
 
 
 class Statistics(NamedTuple):
-    """Counts of packets since the receiver was made, and its present figures in milliseconds."""
+    """Counts of packets and of milliseconds since the receiver was made, and present figures."""
 
     received: int
     #: Never came, to judge by the sequence numbers.
@@ -41,47 +44,87 @@ class Statistics(NamedTuple):
     jitter_ms: float
     #: How long the quickest packets wait in the buffer.
     delay_ms: float
+    #: Came, and were not played, since they are of another codec or other settings.
+    rejected: int = 0
+    #: Made up in place of audio that was lost, late or rejected, or that stopped coming.
+    concealed_ms: float = 0.0
+    #: Comfort noise and silence, made up for the sender's pauses and key presses.
+    paused_ms: float = 0.0
+    #: Put in to make the delay longer, less what was taken out to make it shorter.
+    stretched_ms: float = 0.0
+    #: The time since the sender's latest packet of any kind.
+    silent_s: float = 0.0
 
 
-class _Arrival(NamedTuple):
-    packet: RtpPacket
-    time: int
+class _Kind(IntEnum):
+    AUDIO, NOISE, EVENT, OTHER = range(4)
 
 
 class Receiver:
     """Plays one RTP stream through an adaptive jitter buffer. No datagram makes it raise.
 
-    It takes the options of the `Sender`. It has no clock but `pull`: a datagram has arrived when
-    as many samples have been pulled as there are by then. One thread may push while another pulls.
-    All compiling is done here, so `pull` suits an audio callback.
+    It takes the options of the `Sender`. The quickest packets wait from `min_delay_ms` to
+    `max_delay_ms`. If the two are equal the wait is fixed, and the audio is never stretched.
+
+    It has no clock but `pull`: a datagram has arrived when as many samples have been pulled as
+    there are by then. One thread may push while another pulls. All compiling is done here, and
+    `pull` keeps the GIL, so it suits an audio callback.
     """
 
-    def __init__(self, samplerate: int, **options: Unpack[MediaOptions]) -> None:
-        self.media = Media(samplerate, **options)
-        self._decoder = self.media.decoder(realtime=True)
-        self._buffer = JitterBuffer(self.media.samplerate, self.media.packet_samples, self._decoder)
-        self._reception = Reception()
+    def __init__(
+        self,
+        samplerate: int,
+        *,
+        min_delay_ms: float = 0,
+        max_delay_ms: float = LONGEST_DELAY_MS,
+        **options: Unpack[MediaOptions],
+    ) -> None:
+        self.media = media = Media(samplerate, **options)
+        rate, length = media.samplerate, media.packet_samples
+        shortest = number("min_delay_ms", min_delay_ms, 0, LONGEST_DELAY_MS)
+        longest = number("max_delay_ms", max_delay_ms, shortest, LONGEST_DELAY_MS)
+        self._target = DelayTarget(
+            rate, length, *(round(ms * rate / 1000) for ms in (shortest, longest))
+        )
+        self._decoder = media.decoder(realtime=True)
+        self._renderer = Renderer({_Kind.AUDIO: self._decoder}, realtime=True)
+        self._buffer = JitterBuffer(rate, length, self._renderer, self._target)
+        self._timeline, self._keys = Timeline(rate, length), KeyLog(rate)
+        self._screen = Screen(media.standard, rate, length)
         self._lock = threading.Lock()
-        self._ready = np.zeros(0, np.int16)
-        self._now = self._ignored = 0
+        self._ready = silence(0)
+        self._now = self._datagrams = self._audio_packets = self._rejected = 0
         self._ssrc: int | None = None
-        # Of the newest packet of audio.
-        self._timestamp = self._arrival = 0
-        self._strangers: deque[_Arrival] = deque(maxlen=4 * WITNESSES_FROM_THE_PAST)
+        # When the sender's latest packet of any kind came, and its latest audio.
+        self._heard = 0
+        self._latest_audio: Placed | None = None
+        self._jitter = 0.0
+        self._strangers: deque[tuple[int, Arrival]] = deque(maxlen=MOST_STRANGERS)
         self._recently_lost = deque([0], maxlen=OVERTAKERS)
 
     @property
+    def keys(self) -> str:
+        """The telephone keys that the sender has pressed so far."""
+        return self._keys.keys
+
+    @property
     def statistics(self) -> Statistics:
-        counts, per_ms = self._reception, self.media.samplerate / 1000
-        return Statistics(
-            received=counts.received,
-            lost=counts.lost,
-            late=self._buffer.late,
-            duplicates=counts.duplicates,
-            ignored=self._ignored,
-            jitter_ms=counts.jitter / per_ms,
-            delay_ms=self._buffer.delay / per_ms if counts.received else 0.0,
-        )
+        counts, per_ms = self._timeline, self.media.samplerate / 1000
+        with self._lock:
+            return Statistics(
+                received=counts.received,
+                lost=counts.lost,
+                late=self._buffer.late,
+                duplicates=counts.duplicates,
+                ignored=self._datagrams - self._audio_packets - counts.duplicates,
+                jitter_ms=self._jitter / per_ms,
+                delay_ms=self._buffer.delay / per_ms,
+                rejected=self._rejected + self._decoder.rejected,
+                concealed_ms=self._renderer.concealed / per_ms,
+                paused_ms=self._renderer.paused / per_ms,
+                stretched_ms=self._buffer.stretched / per_ms,
+                silent_s=(self._now - self._heard) / self.media.samplerate,
+            )
 
     def pull(self, count: int) -> Pcm:
         """The next `count` samples, as int16. They are silence until a stream begins."""
@@ -89,96 +132,96 @@ class Receiver:
         with self._lock:
             pieces, held = [self._ready], len(self._ready)
             while held < count:
+                if self._now + held - self._heard > GONE_S * self.media.samplerate:
+                    self._renderer.end_noise()
                 pieces.append(self._buffer.next_audio(count - held))
                 held += len(pieces[-1])
-            pcm = np.concatenate(pieces)
-            self._ready = pcm[count:].copy()
+            pcm = joined(pieces)
+            self._ready = pcm[count:]
             self._now += count
         return pcm[:count]
 
     def push(self, datagram: bytes) -> None:
         """Take a datagram as it arrives, whatever it holds."""
-        packet = rtp_packet.parse(bytes(datagram))
+        datagram = bytes(datagram)
+        packet = rtp_packet.parse(datagram)
         with self._lock:
-            if packet and self._continues_stream(packet):
-                self._accept(_Arrival(packet, self._now))
-            elif packet and self._audio_length(packet):
-                bare = len(datagram) - len(packet.payload) == HEADER_BYTES
-                self._consider_stranger(_Arrival(packet, self._now), bare)
+            self._datagrams += bool(datagram)
+            if not packet or len(packet.payload) > LARGEST_PAYLOAD_BYTES:
+                if self._ssrc is not None and rtp_packet.reporter(datagram) == self._ssrc:
+                    self._heard = self._now
+            elif packet.ssrc == self._ssrc:
+                self._accept(self._timeline.add(self._arrival(packet)))
             else:
-                self._ignored += len(datagram) > 0
+                self._consider(packet, bare=len(datagram) - len(packet.payload) == HEADER_BYTES)
 
-    def _audio_length(self, packet: RtpPacket) -> int:
-        ours = packet.payload_type == self.media.payload_type
-        fits = len(packet.payload) <= LARGEST_PAYLOAD_BYTES
-        return self._decoder.length(packet.payload) if ours and fits else 0
+    def _arrival(self, packet: RtpPacket) -> Arrival:
+        kind, length = _Kind.OTHER, None
+        if packet.payload_type == self.media.payload_type:
+            length = self._decoder.length(packet.payload) or None
+            kind = _Kind.AUDIO if length else _Kind.OTHER
+        elif packet.payload_type == COMFORT_NOISE_TYPE:
+            kind, length = _Kind.NOISE, 0
+        elif packet.payload_type == self.media.event_type or (
+            packet.payload_type >= FIRST_DYNAMIC_TYPE and looks_like_event(packet.payload)
+        ):
+            kind = _Kind.EVENT
+        return Arrival(packet.sequence, packet.timestamp, self._now, length, packet.payload, kind)
 
-    def _continues_stream(self, packet: RtpPacket) -> bool:
-        lead = self._reception.lead(packet.sequence)
-        if packet.ssrc != self._ssrc or not -LARGEST_MISORDER < lead < LARGEST_JUMP:
-            return False
-        if packet.payload_type != self.media.payload_type:
-            return True  # Telephone events use up sequence numbers, and keep their own time.
-        advance = unwrapped(packet.timestamp, self._timestamp, TIMESTAMPS) - self._timestamp
-        if lead <= 0:
-            return advance <= LARGEST_LEAP_S * self.media.samplerate
-        return 0 < advance <= self._now - self._arrival + LARGEST_LEAP_S * self.media.samplerate
-
-    def _accept(self, arrival: _Arrival) -> None:
-        packet = arrival.packet
-        lead = self._reception.lead(packet.sequence)
-        if not self._reception.count(lead):
-            return
-        self._watch_for_loss()
-        if not self._audio_length(packet):
-            self._ignored += 1
-            return
-        timestamp = unwrapped(packet.timestamp, self._timestamp, TIMESTAMPS)
-        if newest := timestamp >= self._timestamp:
-            self._timestamp, self._arrival = timestamp, arrival.time
+    def _consider(self, packet: RtpPacket, bare: bool) -> None:
+        """Follow a new SSRC, unless it is a stray or a second talker."""
+        arrival, rate = self._arrival(packet), self.media.samplerate
+        self._strangers.append((packet.ssrc, arrival))
+        witnesses = {
+            each.number: each
+            for ssrc, each in self._strangers
+            if ssrc == packet.ssrc and abs(distance(each.number, packet.sequence)) < Timeline.near
+        }
+        length, usual = arrival.length or 0, self.media.packet_samples
+        if not length:
+            free = self._ssrc is None or self._now - self._heard > GONE_S * rate
+        elif self._latest_audio:
+            free = (
+                self._now - self._latest_audio.packet.time >= QUIET_S * rate + self._target.jitter
+            )
+        else:
+            free = True
+        # Chance seldom gives the usual length, or more whole milliseconds behind a `bare` header.
+        likely = length == usual or (length > usual and bare and length % 8 == 0)
+        if free and (len(witnesses) > 1 or (likely and not self._latest_audio)):
+            self._ssrc = packet.ssrc
             self._strangers.clear()
-        self._reception.time(arrival.time - timestamp)
-        self._buffer.add(timestamp, packet.payload, arrival.time, newest)
+            placed = self._timeline.begin(list(witnesses.values()))
+            self._screen.restart(placed[-1].packet)
+            self._accept(placed)
+
+    def _accept(self, placed: list[Placed]) -> None:
+        self._heard = self._now
+        for each in placed:
+            packet = each.packet
+            self._audio_packets += packet.kind == _Kind.AUDIO
+            if packet.kind == _Kind.EVENT:
+                self._keys.add(packet)
+                self._renderer.note_event(each.order)
+            elif packet.kind == _Kind.NOISE:
+                self._buffer.add(each)
+            elif packet.kind == _Kind.AUDIO and self._screen.passes(packet):
+                self._time(each)
+                self._buffer.add(each)
+            else:
+                self._rejected += bool(packet.payload)
+        self._watch_for_loss()
+
+    def _time(self, audio: Placed) -> None:
+        before, self._latest_audio = self._latest_audio, audio
+        self._strangers.clear()
+        if before and abs(audio.order - before.order) < NUMBERS:
+            change = audio.packet.time - before.packet.time - (audio.position - before.position)
+            self._jitter += JITTER_GAIN * (abs(change) - self._jitter)
 
     def _watch_for_loss(self) -> None:
         settled = min(self._recently_lost)
-        self._recently_lost.append(self._reception.lost)
+        self._recently_lost.append(self._timeline.lost)
         # Where many go at once it is an outage, and waiting for the next packet would not help.
         if 0 < min(self._recently_lost) - settled < OVERTAKERS:
-            self._buffer.note_loss()
-
-    def _consider_stranger(self, arrival: _Arrival, bare: bool) -> None:
-        """Follow a new SSRC or new numbering, unless it is a stray or a second talker."""
-        self._ignored += 1
-        self._strangers.append(arrival)
-        ssrc, sequence = arrival.packet.ssrc, arrival.packet.sequence
-        leads = {
-            unwrapped(each.packet.sequence, sequence, SEQUENCE_NUMBERS) - sequence: each
-            for each in self._strangers
-            if each.packet.ssrc == ssrc
-        }
-        witnesses = [leads[lead] for lead in sorted(leads) if abs(lead) < LARGEST_MISORDER]
-        if len(witnesses) >= self._witnesses_needed(arrival.packet, bare):
-            self._ignored -= len(witnesses)
-            self._restart(witnesses)
-
-    def _witnesses_needed(self, packet: RtpPacket, bare: bool) -> float:
-        if self._ssrc is None:
-            # Chance seldom gives the usual length, or whole milliseconds behind a `bare` header.
-            length = self._audio_length(packet)
-            likely = length == self.media.packet_samples or (bare and length % 8 == 0)
-            return 1 if likely else WITNESSES
-        if self._now - self._arrival < QUIET_S * self.media.samplerate + self._buffer.delay:
-            return np.inf
-        behind = packet.ssrc == self._ssrc and self._reception.lead(packet.sequence) < 0
-        return WITNESSES_FROM_THE_PAST if behind else WITNESSES
-
-    def _restart(self, arrivals: list[_Arrival]) -> None:
-        first = arrivals[0].packet
-        self._ssrc, self._timestamp, self._arrival = first.ssrc, first.timestamp, self._now
-        self._reception.restart(first.sequence)
-        self._buffer.restart(first.timestamp)
-        self._accept(arrivals[0])
-        for arrival in arrivals[1:]:
-            if self._continues_stream(arrival.packet):
-                self._accept(arrival)
+            self._target.note_loss()

@@ -1,9 +1,11 @@
-"""The RTP header (RFC 3550, section 5.1), and arithmetic on its numbers, which wrap around."""
+"""The RTP header (RFC 3550, section 5.1)."""
 
 import struct
+from collections.abc import Container
 from typing import NamedTuple
 
-SEQUENCE_NUMBERS, TIMESTAMPS = 1 << 16, 1 << 32
+from adpcm_nn.packets.timeline import NUMBERS, TIMESTAMPS
+
 #: RTCP may share the port, where it looks like RTP of these types (RFC 5761, section 4).
 RTCP_TYPES = range(64, 96)
 
@@ -25,17 +27,17 @@ class RtpPacket(NamedTuple):
 
     def pack(self) -> bytes:
         kind = _MARKER * self.marker | self.payload_type
-        sequence, timestamp = self.sequence % SEQUENCE_NUMBERS, self.timestamp % TIMESTAMPS
+        sequence, timestamp = self.sequence % NUMBERS, self.timestamp % TIMESTAMPS
         return _HEADER.pack(_VERSION_2, kind, sequence, timestamp, self.ssrc) + self.payload
 
 
-def parse(datagram: bytes) -> RtpPacket | None:
+def parse(datagram: bytes, rtcp_types: Container[int] = RTCP_TYPES) -> RtpPacket | None:
     """The packet, less any CSRC list, extension and padding. None for RTCP and for garbage."""
     if len(datagram) < HEADER_BYTES:
         return None
     flags, kind, sequence, timestamp, ssrc = _HEADER.unpack_from(datagram)
     payload_type = kind & ~_MARKER
-    if flags & _VERSION_BITS != _VERSION_2 or payload_type in RTCP_TYPES:
+    if flags & _VERSION_BITS != _VERSION_2 or payload_type in rtcp_types:
         return None
     start = HEADER_BYTES + 4 * (flags & _CSRC_COUNT)
     if flags & _EXTENDED:  # Two bytes of name, two that count 32-bit words, and those words.
@@ -48,6 +50,7 @@ def parse(datagram: bytes) -> RtpPacket | None:
     return RtpPacket(kind >= _MARKER, payload_type, sequence, timestamp, ssrc, datagram[start:end])
 
 
-def unwrapped(number: int, near: int, modulus: int) -> int:
-    """The integer closest to `near` that a counter with this modulus shows as `number`."""
-    return near + (number - near + modulus // 2) % modulus - modulus // 2
+def reporter(datagram: bytes) -> int | None:
+    """The SSRC of whoever sent it, if it is RTCP (RFC 3550, section 6.4)."""
+    is_rtcp = len(datagram) >= 8 and datagram[1] - _MARKER in RTCP_TYPES
+    return int.from_bytes(datagram[4:8]) if is_rtcp else None

@@ -48,6 +48,7 @@ STATIC_TYPES = {
     17: PayloadFormat("DVI4", 22050),
     18: PayloadFormat("G729", 8000),
 }
+COMFORT_NOISE_TYPE = 13
 #: Those of table 5.
 STATIC_VIDEO_TYPES = (25, 26, 28, 31, 32, 33, 34)
 
@@ -59,9 +60,8 @@ _RTPMAP = re.compile(
 _FMTP = re.compile(r"^a=fmtp: *(\d{1,3}) +([ -~]{1,400})", re.MULTILINE | re.ASCII)
 
 
-def write(
-    host: str, port: int, payload_type: int, encoding: PayloadFormat, packet_ms: float
-) -> str:
+def write(host: str, port: int, encodings: dict[int, PayloadFormat], packet_ms: float) -> str:
+    """The first of the `encodings` is the audio's."""
     address = f"IN IP{6 if ':' in host else 4} {host}"
     lines = [
         "v=0",
@@ -69,11 +69,12 @@ def write(
         "s=adpcm-nn",
         f"c={address}",
         "t=0 0",
-        f"m=audio {port} RTP/AVP {payload_type}",
-        f"a=rtpmap:{payload_type} {encoding.name}/{encoding.clock_rate}",
-        *([f"a=fmtp:{payload_type} {encoding.parameters}"] if encoding.parameters else []),
-        f"a=ptime:{packet_ms:g}",
+        f"m=audio {port} RTP/AVP {' '.join(map(str, encodings))}",
     ]
+    for number, encoding in encodings.items():
+        lines.append(f"a=rtpmap:{number} {encoding.name}/{encoding.clock_rate}")
+        lines += [f"a=fmtp:{number} {encoding.parameters}"] * bool(encoding.parameters)
+    lines += [f"a=ptime:{packet_ms:g}", "a=rtcp-mux"]
     return "".join(f"{line}\r\n" for line in lines)
 
 

@@ -1,5 +1,6 @@
 """`decode` and `info` on packet captures."""
 
+import gzip
 import json
 import struct
 import tracemalloc
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from dpkt import dns, ip, tcp
+from dpkt import dns, ip, ip6, tcp
 
 from adpcm_nn import g711, g726, rtp
 from adpcm_nn.captures import spool
@@ -187,8 +188,7 @@ def test_g726_at_16_khz_is_told_by_the_captures_clock(decode):
 @pytest.mark.parametrize(
     ("payload_type", "size", "words"),
     [
-        (18, 20, "G729"),
-        (9, 160, "G722"),
+        (4, 24, "G723"),
         (0, 170, "encrypted"),
         (97, 80, "--packing"),
         (97, 33, "SDP"),
@@ -214,6 +214,8 @@ def linked(link):
         "IPv6": (1, bytes(12) + b"\x86\xdd"),
         "cooked": (113, bytes(14) + b"\x08\0"),
         "cooked 2, IPv6": (276, b"\x86\xdd" + bytes(18)),
+        "cooked VLAN": (113, bytes(14) + b"\x81\0\0\5\x08\0"),
+        "cooked 2, VLAN": (276, b"\x81\0" + bytes(18) + b"\0\5\x08\0"),
         "raw": (101, b""),
         "loopback": (0, b"\2\0\0\0"),
     }[link]
@@ -221,7 +223,19 @@ def linked(link):
     return number, [(0.02 * place, header + bytes(each)) for place, each in enumerate(packets)]
 
 
-@pytest.mark.parametrize("link", ["VLAN", "IPv6", "cooked", "cooked 2, IPv6", "raw", "loopback"])
+@pytest.mark.parametrize(
+    "link",
+    [
+        "VLAN",
+        "IPv6",
+        "cooked",
+        "cooked 2, IPv6",
+        "cooked VLAN",
+        "cooked 2, VLAN",
+        "raw",
+        "loopback",
+    ],
+)
 def test_the_usual_link_types_are_read(decode, link):
     number, frames = linked(link)
     _, (pcm,) = decode(capture(frames, linktype=number, nano=True))
@@ -265,3 +279,229 @@ def test_memory_does_not_grow_with_a_captures_length(run, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert soundfile.info("out.wav").frames == 1200 * 8200 and peaks[1] < peaks[0] + 1_000_000
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["numbers-step-back.pcap", "numbers-restart.pcap", "stamp-jumps.pcap", "uneven-stamps.pcap",
+     "stall-same-stamps.pcap", "zipped.pcap.gz", "erspan.pcap", "tzsp.pcap"],
+)  # fmt: skip
+def test_the_shared_captures_give_their_source(run, name):
+    source = read(shared("cases") / "source-8k.wav")
+    outcome = run("decode", shared("cases") / name, "out.wav")
+    expected = np.insert(source, 12000, [0] * 32000 * ("stall" in name))
+    assert outcome.status == 0 and " 0 packets lost" in outcome.messages[0]
+    assert len(read("out.wav")) == len(expected) and snr_db(expected, read("out.wav")) > 37
+
+
+@pytest.mark.parametrize("pause_s", [0, 0.1, 0.6, 4])
+@pytest.mark.parametrize(
+    ("numbers", "stamps"),
+    [(0, 0), (-75, 0), (-2, 0), (500, 0), (0, 2400), (0, -80), (-1075, -172_000), (900, 144_000),
+     (-75, -12000)],
+)  # fmt: skip
+def test_whatever_starts_afresh_the_audio_is_in_order_and_in_true_time(
+    decode, numbers, stamps, pause_s
+):
+    sender = rtp.Sender(8000, payload="PCMU")
+    sender.sequence, sender.timestamp = 1000, 160_000
+    first = datagrams_of(sender, VOICE[:12000])
+    sender.sequence, sender.timestamp = sender.sequence + numbers, sender.timestamp + stamps
+    _, (pcm,) = decode(stream(first) + stream(datagrams_of(sender, VOICE[12000:]), 1.5 + pause_s))
+    assert len(pcm) == 24000 + 8000 * pause_s
+    assert np.array_equal(pcm[:12000], COMPANDED[:12000])
+    assert np.array_equal(pcm[-11900:], COMPANDED[-11900:])
+
+
+@pytest.mark.parametrize("period_s", [0.2, 0.7, 2])
+@pytest.mark.parametrize("ahead", [0, 1])
+def test_bursts_and_a_network_that_catches_up_are_no_pauses(decode, period_s, ahead):
+    frames = [((at // period_s - ahead) * period_s + at / 1e3, each) for at, each in stream(sent())]
+    assert np.array_equal(decode(frames)[1][0], COMPANDED)
+    frames = [
+        (max(at, 0.5 + period_s + at / 1e3) if at > 0.5 else at, each)
+        for at, each in stream(sent())
+    ]
+    assert np.array_equal(decode(frames)[1][0], COMPANDED)
+
+
+def test_timestamps_that_waver_put_nothing_in(decode):
+    wavering = iter(np.random.default_rng(1).integers(-35, 35, 150).tolist())
+    _, (pcm,) = decode(
+        stream(changed(sent(), timestamp=lambda each: each.timestamp + next(wavering)))
+    )
+    assert np.array_equal(pcm, COMPANDED)
+
+
+def test_comfort_noise_is_played_and_keys_are_listed(decode, run):
+    sender = rtp.Sender(8000, payload="PCMU")
+    sender.press("42#")
+    datagrams = datagrams_of(sender, VOICE[:8000])
+    noise = RtpPacket(False, 13, sender.sequence, sender.timestamp, sender.ssrc, bytes([50]))
+    sender.sequence, sender.timestamp = sender.sequence + 1, sender.timestamp + 16000
+    datagrams += [noise.pack(), *[b""] * 99, *datagrams_of(sender, VOICE[8000:])]
+    outcome, (pcm,) = decode(stream(datagrams))
+    assert outcome.status == 0 and np.array_equal(pcm[-16000:], COMPANDED[8000:])
+    assert pcm[-32000:-16000].std() == pytest.approx(32768 * 10**-2.5, rel=0.05)
+    assert json.loads(run("info", "in.pcap", "--json").out)["streams"][0]["keys"] == "42#"
+    assert "42#" in run("info", "in.pcap").out
+
+
+def encoded_by_ffmpeg(codec, samplerate, pcm):
+    """A payload for each 20 ms."""
+    import av
+
+    encoder = av.CodecContext.create(codec, "w")
+    encoder.sample_rate, encoder.layout, encoder.format = samplerate, "mono", "s16"
+    frame = av.AudioFrame.from_ndarray(pcm[None], "s16", "mono")
+    frame.sample_rate = samplerate
+    return [bytes(each) for each in [*encoder.encode(frame), *encoder.encode(None)]]
+
+
+def numbered(payloads, payload_type, ticks):
+    return [
+        RtpPacket(False, payload_type, number, ticks * number, 7, payload).pack()
+        for number, payload in enumerate(payloads)
+    ]
+
+
+def likeness(first, second):
+    """At the best delay."""
+    scores = np.correlate(second * 1.0, first[: len(second) - 400] * 1.0)
+    return scores.max() / np.linalg.norm(first * 1.0) / np.linalg.norm(second * 1.0)
+
+
+@pytest.mark.parametrize(
+    ("codec", "samplerate", "payload_type", "ticks"),
+    [("g722", 16000, 9, 160), ("libopus", 48000, 111, 960)],
+)
+def test_g722_and_opus_are_decoded_and_concealed(decode, codec, samplerate, payload_type, ticks):
+    pcm = np.repeat(VOICE, samplerate // 8000)
+    datagrams = numbered(encoded_by_ffmpeg(codec, samplerate, pcm)[:150], payload_type, ticks)
+    datagrams[70] = b""
+    outcome, (heard,) = decode(stream(datagrams))
+    assert outcome.status == 0 and len(heard) == len(pcm) and likeness(pcm, heard) > 0.9
+    assert soundfile.info(next(Path("out").glob("*"))).samplerate == samplerate
+
+
+def test_gsm_is_decoded(decode):
+    soundfile.write("speech.raw", VOICE, 8000, "GSM610")
+    data = Path("speech.raw").read_bytes()
+    _, (pcm,) = decode(stream(numbered([data[at : at + 33] for at in range(0, 4950, 33)], 3, 160)))
+    assert len(pcm) == len(VOICE) and snr_db(VOICE, pcm) > 8
+
+
+def test_g729_is_decoded_with_the_noise_frames_of_annex_b(decode):
+    payloads = [np.random.default_rng(number).bytes(20) for number in range(50)]
+    payloads[20], payloads[21] = payloads[20][:12], payloads[21][:2]
+    outcome, (pcm,) = decode(stream(numbered(payloads, 18, 160)))
+    assert outcome.status == 0 and len(pcm) == 8000 and pcm[:3200].any()
+
+
+def over_udp(port, data):
+    return ip_packet(("10.0.0.1", 9), ("10.0.0.2", port), data)
+
+
+def over_gre(data):
+    return ip.IP(p=47, src=bytes(4), dst=b"\1" * 4, data=data)
+
+
+TUNNELS = {
+    "ERSPAN I": lambda frame: over_gre(b"\0\0\x88\xbe" + frame),
+    "ERSPAN II": lambda frame: over_gre(b"\x10\0\x88\xbe" + bytes(12) + frame),
+    "ERSPAN III": lambda frame: over_gre(b"\x10\0\x22\xeb" + bytes(15) + b"\1" + bytes(8) + frame),
+    "GRE": lambda frame: over_gre(b"\0\0" + frame[12:]),
+    "TZSP": lambda frame: over_udp(37008, b"\1\0\0\1\0\x0a\1\1\1" + frame),
+    "GTP-U": lambda frame: over_udp(2152, b"\x34\xff" + bytes(9) + b"\x85\1\0\0\0" + frame[14:]),
+    "VXLAN": lambda frame: over_udp(4789, b"\x08" + bytes(7) + frame),
+    "Geneve": lambda frame: over_udp(6081, b"\1\0\x65\x58" + bytes(8) + frame),
+}
+
+
+@pytest.mark.parametrize("tunnel", TUNNELS)
+def test_tunnels_are_read(decode, tunnel):
+    _, (pcm,) = decode([(at, on_ethernet(TUNNELS[tunnel](each))) for at, each in stream(sent())])
+    assert np.array_equal(pcm, COMPANDED)
+
+
+def test_a_tunnel_that_is_not_read_is_named_and_its_port_may_carry_rtp(decode):
+    hidden = [(at, on_ethernet(over_udp(51820, b"\4\0\0\0" + each))) for at, each in stream(sent())]
+    assert decode(hidden)[0].failed_with("WireGuard")
+    outcome, (pcm,) = decode(hidden + stream(sent(), target=(BOB, 37008)))
+    assert outcome.status == 0 and "WireGuard" in outcome.messages[0]
+    assert np.array_equal(pcm, COMPANDED)
+
+
+@pytest.mark.parametrize("version", [4, 6])
+def test_fragments_are_put_together_in_any_order(decode, version):
+    hosts, frames = (ALICE, BOB) if version == 4 else ("2001:db8::1", "2001:db8::2"), []
+    for number, datagram in enumerate(sent(packet_ms=200)):
+        whole = ip_packet((hosts[0], 4000), (hosts[1], 5004), datagram)
+        data, ends = bytes(whole.data), {"src": whole.src, "dst": whole.dst}
+        for at in np.roll([0, 800, 1600], number).tolist():
+            more, piece = at < 1600, data[at : at + 800]
+            packet = ip.IP(p=17, id=number, mf=more, offset=at // 8, data=piece, **ends)
+            if version == 6:
+                piece = struct.pack("!BxHI", 17, at | more, number) + piece
+                packet = ip6.IP6(nxt=44, plen=len(piece), data=piece, **ends)
+            frames.append((0.2 * number, on_ethernet(packet)))
+    outcome, (pcm,) = decode(frames)
+    assert outcome.status == 0 and np.array_equal(pcm, COMPANDED)
+
+
+def test_gzip_is_read_and_damage_to_it_is_told(decode):
+    data = capture(stream(sent()), next_generation=True)
+    packed = gzip.compress(data[:5000]) + gzip.compress(data[5000:])
+    assert np.array_equal(decode(packed)[1][0], COMPANDED)
+    outcome, (pcm,) = decode(packed[:-3000])
+    assert outcome.status == 1 and "cut short" in outcome.messages[0] and len(pcm) > 12000
+
+
+@pytest.mark.parametrize("payload_type", [64, 72, 95])
+def test_a_type_that_looks_like_rtcp_is_read_where_the_sdp_names_it(decode, payload_type):
+    text = rtp.Sender(8000, payload="PCMU", payload_type=99).media.sdp(BOB, 5004)
+    frames = stream(changed(sent(), payload_type=lambda _: payload_type), 1) + chatter(4)
+    _, (pcm,) = decode([invitation(text.replace("99", str(payload_type))), *frames])
+    assert np.array_equal(pcm, COMPANDED)
+
+
+@pytest.mark.parametrize("announced", [True, False])
+@pytest.mark.parametrize(
+    ("payload_type", "size"), [(0, 160 + 14), (8, 160 + 11), (9, 160 + 20), (18, 20 + 10), (3, 47)]
+)
+def test_srtp_is_refused_whatever_it_adds(decode, announced, payload_type, size):
+    text = f"v=0\r\nc=IN IP4 {BOB}\r\nm=audio 5004 RTP/SAVP {payload_type}\r\n"
+    payloads = [np.random.default_rng(number).bytes(size) for number in range(100)]
+    frames = [invitation(text)] * announced + stream(numbered(payloads, payload_type, 160), 1)
+    outcome, streams = decode(frames)
+    assert outcome.failed_with("encrypted") and not streams
+
+
+def test_srtp_that_is_offered_and_not_used_is_decoded(decode):
+    text = f"v=0\r\nc=IN IP4 {BOB}\r\nm=audio 5004 RTP/SAVP 0\r\n"
+    assert np.array_equal(decode([invitation(text), *stream(sent(), 1)])[1][0], COMPANDED)
+
+
+def test_our_payload_is_not_decoded_as_the_g726_that_an_sdp_names(decode):
+    outcome, streams = decode([offer("G726-32"), *stream(sent("ADPCM-NN", bits=4), 1)])
+    assert outcome.failed_with("not G726-32") and not streams
+
+
+def test_the_snap_length_is_blamed_only_where_frames_were_cut(decode):
+    frames = [(at, each[:96] if 1 < at < 1.1 else each) for at, each in stream(sent())]
+    outcome, (pcm,) = decode(frames)
+    assert "shorter than their headers" in outcome.messages[0] and len(pcm) == len(VOICE)
+    cut = capture(frames).replace(struct.pack("II", 96, 96), struct.pack("II", 96, 214))
+    assert "-s 0" in decode(cut)[0].messages[0]
+
+
+@pytest.mark.parametrize("port", [4000, 4002], ids=["symmetric", "other ports"])
+def test_stereo_gives_each_call_a_file_with_its_directions_aligned(decode, port):
+    back = {"source": (BOB, 5004), "target": (ALICE, port)}
+    frames = stream(sent()) + stream(sent("PCMA", VOICE[::-1]), 0.5, **back)
+    frames += stream(sent(pcm=np.tile(VOICE, 3)), 3.5) + stream(sent(), 30)
+    outcome, (first, second) = decode(frames, "--stereo")
+    assert outcome.status == 0 and first.shape == (100_000, 2)
+    assert np.array_equal(first[:, 0], np.concatenate([COMPANDED, [0] * 4000, *[COMPANDED] * 3]))
+    assert snr_db(VOICE[::-1], first[4000:28000, 1]) > 30 and not first[28000:, 1].any()
+    assert np.array_equal(second, np.stack([COMPANDED, 0 * COMPANDED], axis=1))

@@ -160,6 +160,7 @@ def test_every_link_uses_the_following_packet(connect):
         link = connect()
         return through_loss(link.receive, [link.send(block) for block in BLOCKS], waits)
 
+    assert gap_snr(heard(True)) > gap_snr(heard(False))
     # A gap that is filled from both sides ends near where the next packet starts.
     waiting, hasty = heard(True), heard(False)
     misses = (np.abs(pcm[LOST, -1] * 1.0 - waiting[LOST + 1, 0]).mean() for pcm in (waiting, hasty))

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from adpcm_nn import rtp
+from adpcm_nn import OptionError, g711, rtp
 from adpcm_nn.evaluation.measures import pesq, snr_db
 from adpcm_nn.rtp.rtp_packet import RtpPacket
 from adpcm_nn.rtp.simulation import SimulatedNetwork
@@ -14,11 +14,14 @@ from simulated_call import datagrams_of, delays_ms, heard
 from support import SPEECH, package
 
 VOICE = np.resize(SPEECH, 30 * 8000)
+COMPANDED = g711.decode(g711.encode(VOICE))
 
 
-def call(pcm=VOICE, loss=0, jitter_ms=0, drift_ppm=0, payload="PCMU", **settings):
+def call(
+    pcm=VOICE, loss=0, jitter_ms=0, drift_ppm=0, payload="PCMU", limits=(0, 10_000), **settings
+):
     """What is heard, its delays, and the receiver's statistics."""
-    receiver = rtp.Receiver(8000, payload=payload)
+    receiver = rtp.Receiver(8000, payload=payload, min_delay_ms=limits[0], max_delay_ms=limits[1])
     datagrams = datagrams_of(rtp.Sender(8000, payload=payload), pcm)
     played = heard(datagrams, receiver, SimulatedNetwork(loss, jitter_ms), drift_ppm, **settings)
     return played, delays_ms(pcm, played, 8000, drift_ppm), receiver.statistics
@@ -33,7 +36,7 @@ def test_on_a_clean_network_the_delay_is_short_and_nothing_is_lost(drift_ppm):
 def test_a_rough_network_sounds_good_and_the_statistics_say_what_happened():
     package("pesq")
     played, delays, counts = call(loss=3, jitter_ms=15, drift_ppm=200, payload="ADPCM-NN")
-    assert pesq(VOICE, played[: len(VOICE)], 8000) > 3.3 and np.nanmean(delays) <= 110
+    assert pesq(VOICE, played[: len(VOICE)], 8000) > 3.4 and np.nanmean(delays) <= 110
     assert (
         30 < counts.lost < 60 and counts.late < 25 and 1495 < counts.received + counts.lost <= 1500
     )
@@ -134,3 +137,97 @@ def test_memory_is_bounded_when_nobody_pulls():
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 1_500_000
+
+
+def in_bursts(period_s, ahead):
+    return lambda spoken_s: (np.ceil(spoken_s / period_s - 1e-6) - ahead) * period_s
+
+
+@pytest.mark.parametrize("ahead", [0, 1])
+@pytest.mark.parametrize(("period_s", "packet_ms"), [(0.1, 20), (0.6, 20), (1, 2.5), (2, 20)])
+def test_a_sender_that_hands_over_its_audio_in_bursts_has_all_of_it_played(
+    period_s, packet_ms, ahead
+):
+    options = {"payload": "PCMU", "packet_ms": packet_ms}
+    receiver, datagrams = (
+        rtp.Receiver(8000, **options),
+        datagrams_of(rtp.Sender(8000, **options), VOICE),
+    )
+    played = heard(
+        [*datagrams, *[b""] * len(datagrams)],
+        receiver,
+        SimulatedNetwork(),
+        0,
+        in_bursts(period_s, ahead),
+    )
+    assert receiver.statistics.late == 0
+    assert COMPANDED[4 * 8000 :].tobytes() in played.tobytes()
+
+
+@pytest.mark.parametrize("ahead", [False, True])
+@pytest.mark.parametrize("speed", [2.5, 1000])
+def test_bursts_of_any_size_and_speed_are_played(ahead, speed):
+    edges = np.cumsum([0, *np.random.default_rng(1).uniform(0.1, 2, 60)])
+
+    def leaves_at(spoken_s):
+        start, end = edges[np.searchsorted(edges, spoken_s) - 1 :][:2]
+        return start + (spoken_s - start) / speed if ahead else end - (end - spoken_s) / speed
+
+    assert call(leaves_at=leaves_at)[2].late == 0
+
+
+@pytest.mark.parametrize(("freeze_s", "period_s"), [(0.1, 2), (0.06, 1.01), (0.25, 5)])
+def test_a_link_that_keeps_freezing_is_learned(freeze_s, period_s):
+    package("pesq")
+    scores = []
+    for held_s in (0, freeze_s):
+        played, delays, counts = call(
+            leaves_at=lambda s, h=held_s: s + (s > 1) * max(h - s % period_s, 0)
+        )
+        late = played[88000 + round(8 * np.nanmedian(delays)) :]
+        scores.append(pesq(VOICE[88000:], late[: len(VOICE) - 88000], 8000))
+    assert scores[1] > scores[0] - 0.2 and counts.delay_ms < 1000 * freeze_s + 30
+
+
+@pytest.mark.parametrize("delay_ms", [60, 200])
+def test_a_fixed_wait_is_never_stretched_and_keeps_time_through_a_freeze(delay_ms):
+    receiver = rtp.Receiver(8000, payload="PCMU", min_delay_ms=delay_ms, max_delay_ms=delay_ms)
+    datagrams = datagrams_of(rtp.Sender(8000, payload="PCMU"), VOICE)
+    played = heard(
+        datagrams, receiver, SimulatedNetwork(3, 8), 0, lambda s: 9.3 if 9 < s < 9.3 else s
+    )
+    start = played.tobytes().find(COMPANDED[:160].tobytes()) // 2
+    same = (played[start:][: len(VOICE)] == COMPANDED).reshape(-1, 160)[:, 40:].all(axis=1)
+    counts = receiver.statistics
+    assert 0 <= start / 8 - 20 - delay_ms <= 30 and counts.stretched_ms == 0
+    assert 0 < counts.late < 20 and (~same).sum() <= counts.lost + counts.late
+
+
+@pytest.mark.parametrize("drift_ppm", [3000, -3000])
+def test_a_fixed_wait_slips_before_drift_costs_packets(drift_ppm):
+    _, delays, counts = call(drift_ppm=drift_ppm, limits=(60, 60))
+    assert 45 <= np.nanmin(delays) <= np.nanmax(delays) <= 150 and counts.late <= 4
+
+
+def test_the_wait_keeps_within_its_limits():
+    assert 120 <= np.nanmin(call(limits=(100, 500))[1]) <= 135
+    _, delays, counts = call(jitter_ms=40, limits=(0, 50))
+    assert np.nanmax(delays) <= 20 + 50 + 20 and counts.late > 50
+
+
+@pytest.mark.parametrize("limits", [(-1, 50), (60, 50), (0, 10**6), (float("nan"), 50), ("1", 2)])
+def test_bad_limits_are_refused(limits):
+    with pytest.raises(OptionError):
+        rtp.Receiver(8000, min_delay_ms=limits[0], max_delay_ms=limits[1])
+
+
+def test_the_statistics_count_concealed_time_and_silence():
+    receiver = rtp.Receiver(8000, payload="PCMU")
+    for number, datagram in enumerate(
+        datagrams_of(rtp.Sender(8000, payload="PCMU"), VOICE[:32000])
+    ):
+        receiver.push(b"" if number in (50, 120, 121) else datagram)
+        receiver.pull(160)
+    assert (receiver.statistics.concealed_ms, receiver.statistics.silent_s) == (60, 0.02)
+    receiver.pull(16000)
+    assert (receiver.statistics.concealed_ms, receiver.statistics.silent_s) == (2040, 2.02)

@@ -10,10 +10,10 @@ import adpcm_nn
 from adpcm_nn import g711, g726, rtp
 from adpcm_nn.packets.payload_decoder import PayloadDecoder
 from adpcm_nn.rtp import sdp
-from adpcm_nn.rtp.media import options_in
-from adpcm_nn.rtp.rtp_packet import parse
+from adpcm_nn.rtp.media import Media, options_in
+from adpcm_nn.rtp.rtp_packet import RtpPacket, parse
 from simulated_call import datagrams_of
-from support import SPEECH
+from support import SPEECH, gil_watch
 
 VOICE = SPEECH[:32000]
 #: A packet is pushed just before its first pull, so the audio is late by the least margin.
@@ -145,7 +145,7 @@ def test_duplicates_old_copies_and_a_second_talker_change_nothing():
     slots = [[each, each, *other[number : number + 2]] for number, each in enumerate(datagrams)]
     slots[180] += datagrams[:30]
     pcm, counts = played(slots)
-    assert np.array_equal(pcm, COMPANDED) and counts.duplicates == len(datagrams)
+    assert np.array_equal(pcm, COMPANDED) and counts.duplicates == len(datagrams) + 30
 
 
 @pytest.mark.parametrize("change", ["ssrc", "sequence", "earlier", "later", "replayed"])
@@ -170,14 +170,35 @@ def test_packets_of_any_length_are_played():
 
 def test_the_sdp_names_the_payload_and_what_its_ends_must_share():
     text = rtp.Sender(8000, payload="g726-24", payload_type=111).media.sdp("127.0.0.1", 5004)
-    assert text.endswith("m=audio 5004 RTP/AVP 111\r\na=rtpmap:111 G726-24/8000\r\na=ptime:20\r\n")
+    assert text.splitlines()[-6:] == [
+        "m=audio 5004 RTP/AVP 111 101",
+        "a=rtpmap:111 G726-24/8000",
+        "a=rtpmap:101 telephone-event/8000",
+        "a=fmtp:101 0-15",
+        "a=ptime:20",
+        "a=rtcp-mux",
+    ]
     (section,) = sdp.read(rtp.Sender(8000, packet_bytes=40).media.sdp("::1", 6000).encode())
     assert (section.host[-1], section.port, section.encodings[96][:2]) == (
         1,
         6000,
         ("ADPCM-NN", 8000),
     )
-    assert options_in(section.encodings[96].parameters) == {"predictor": "gru", "packet_bytes": 40}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"shaping": False}, {"packet_bytes": 40}, {"bits": 3}, {"quantizer": "envelope"},
+     {"quantizer": "g726"}, {"predictor": "rls"}, {"predictor": "rls", "bitrate": 24},
+     {"predictor": "prnn:modules=3", "packet_bytes": 50, "shaping": False}, {"redundancy": True}],
+)  # fmt: skip
+def test_the_sdp_gives_the_scheme_however_it_was_chosen(options):
+    def described(media):
+        return sdp.read(media.sdp("::1", 6000).encode())[0].encodings[96]
+
+    media = Media(8000, **options)
+    again = Media(8000, **options_in(described(media)))
+    assert again.identity == media.identity and described(again) == described(media)
 
 
 @pytest.mark.parametrize(
@@ -190,3 +211,133 @@ def test_bad_options_are_refused_by_both_ends(options):
     for end in (rtp.Sender, rtp.Receiver):
         with pytest.raises(adpcm_nn.OptionError):
             end(8000, **options)
+
+
+OURS, SILENT_START = {"payload": "ADPCM-NN"}, np.concatenate([0 * VOICE[:4000], VOICE[:12000]])
+
+
+@pytest.mark.parametrize("pcm", [VOICE[4000:20000], SILENT_START], ids=["speech", "silence first"])
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [*((OURS, {"payload": name}) for name in rtp.PAYLOAD_NAMES[2:7]),
+     (OURS, {"payload": "PCMA", "payload_type": 96}),
+     (OURS | {"bits": 4}, {"payload": "G726-32"}),
+     (OURS | {"bits": 4}, {"payload": "PCMU", "payload_type": 96}),
+     (OURS | {"packet_bytes": 40}, {"payload": "G726-16"}),
+     ({"payload": "G726-32"}, {"payload": "G726-24"}),
+     ({"payload": "G726-16"}, {"payload": "G726-32"}),
+     ({"payload": "PCMA"}, {"payload": "PCMU"}),
+     ({"payload": "G726-32"}, OURS),
+     ({"payload": "G726-16"}, OURS | {"packet_bytes": 40}),
+     *((OURS | other, OURS) for other in ({"shaping": False}, {"packet_ms": 10}, {"packet_ms": 40},
+        {"predictor": "rls"}, {"bits": 3}, {"packet_bytes": 40})),
+     (OURS, OURS | {"packet_bytes": 40}),
+     (OURS, OURS | {"predictor": "rls"})],
+    ids=str,
+)  # fmt: skip
+def test_another_codec_or_other_settings_are_counted_and_not_played(pcm, theirs, ours):
+    datagrams = sent(pcm, **theirs)
+    heard, counts = played([*datagrams, [], []], **ours)
+    assert np.abs(heard).max() <= 8 and counts.lost == 0
+    assert counts.rejected >= 0.7 * len(datagrams)
+
+
+@pytest.mark.parametrize("payload", ["PCMU", "G726-16", "G726-24", "AAL2-G726-32", "G726-40"])
+def test_no_sound_in_the_right_codec_is_rejected(payload):
+    random, times = np.random.default_rng(1), np.arange(8000)
+    sounds = [
+        VOICE,
+        30000 * np.sin(times * 1.65),
+        0 * times,
+        random.normal(0, 8000, 8000),
+        8.0 * VOICE,
+    ]
+    pcm = np.concatenate(sounds).clip(-32768, 32767).astype(np.int16)
+    assert played(sent(pcm, payload), payload)[1].rejected == 0
+
+
+def test_rfc_3389_noise_has_its_level_and_colour_and_ends_when_the_sender_has_gone():
+    datagrams = sent(VOICE[:8000], start=(0, 0))
+    ssrc = parse(datagrams[0]).ssrc
+    noise = RtpPacket(False, 13, 50, 8000, ssrc, bytes([40, 20])).pack()
+    report = struct.pack("!BBHI", 0x80, 201, 1, ssrc)
+    pcm, counts = played([*datagrams, noise, *[[]] * 399, report, *[[]] * 600])
+    pause = pcm[9000 : 18 * 8000].astype(float)
+    assert 20 * np.log10(pause.std() / 32768) == pytest.approx(-40, abs=0.5)
+    assert np.corrcoef(pause[1:], pause[:-1])[0, 1] == pytest.approx(0.84, abs=0.03)
+    assert not pcm[20 * 8000 :].any() and counts.silent_s == pytest.approx(12, abs=0.1)
+    assert counts.paused_ms == pytest.approx(18000, abs=50) and counts.rejected == 0
+
+
+def test_our_comfort_noise_ends_when_the_sender_has_gone():
+    room = np.random.default_rng(1).normal(0, 60, 48000).astype(np.int16)
+    pcm, _ = played([*sent(room, "ADPCM-NN", dtx=True), *[[]] * 200], "ADPCM-NN")
+    assert pcm[40000:56000].std() > 30 and not pcm[-4000:].any()
+
+
+def pressed(keys, payload="PCMU", **options):
+    sender = rtp.Sender(8000, payload=payload, **options)
+    datagrams = datagrams_of(sender, VOICE[:1600])
+    sender.press(keys)
+    datagrams += datagrams_of(sender, VOICE[1600:])
+    assert sender.packet_count == len(datagrams)
+    assert sender.octet_count == sum(len(each) - 12 for each in datagrams)
+    return datagrams
+
+
+def test_a_key_is_sent_as_rfc_4733_says():
+    packets = list(map(RTP, pressed("#")))
+    events = packets[10:17]
+    assert [each.pt for each in packets[9:18]] == [0, *[101] * 7, 0]
+    assert {(each.ts - packets[0].ts) % 2**32 for each in events} == {1600}
+    assert [each.m for each in events] == [1, 0, 0, 0, 0, 0, 0]
+    assert [struct.unpack("!BBH", each.data) for each in events] == [
+        *((11, 10, 160 * turn) for turn in range(1, 5)),
+        *[(11, 128 + 10, 800)] * 3,
+    ]
+    assert (packets[17].ts - packets[0].ts) % 2**32 == 17 * 160
+    with pytest.raises(adpcm_nn.OptionError):
+        rtp.Sender(8000, payload="PCMU").press("12x")
+
+
+@pytest.mark.parametrize(
+    "options", [{"payload": "PCMU"}, {"payload": "G726-32"}, OURS | {"expected_loss": 0}], ids=str
+)
+def test_each_key_is_received_once_and_the_audio_goes_on(options):
+    datagrams, receiver, pieces = pressed("55#0d", **options), rtp.Receiver(8000, **options), []
+    for number, datagram in enumerate(datagrams):
+        if not (parse(datagram).payload_type == 101 and number % 3 == 0):
+            receiver.push(datagram)
+            receiver.push(datagrams[max(number - 4, 0)] * (number % 3 != 1))
+        pieces.append(receiver.pull(160))
+    assert receiver.keys == "55#0D" and receiver.statistics.rejected == 0
+    after, spoken = np.concatenate(pieces)[9600:], VOICE[9600:12000]
+    assert max(np.corrcoef(after[late:][:2400], spoken)[0, 1] for late in range(400)) > 0.8
+
+
+def test_a_key_that_outlasts_the_duration_field_is_one_key():
+    receiver = rtp.Receiver(8000, payload="PCMU")
+    for number, (start, duration) in enumerate([(0, 400), (0, 0xFFFF), (0xFFFF, 400)]):
+        receiver.push(
+            RtpPacket(False, 110, number, start, 1, struct.pack("!BBH", 7, 10, duration)).pack()
+        )
+    assert receiver.keys == "7"
+
+
+@pytest.mark.parametrize("payload", ["ADPCM-NN", "PCMU", "G726-32"])
+def test_neither_end_lets_go_of_the_gil(payload):
+    options = {"payload": payload, "packet_ms": 40} | (
+        {"dtx": True} if payload == "ADPCM-NN" else {}
+    )
+    sender, receiver = rtp.Sender(48000, **options), rtp.Receiver(48000, **options)
+    room = np.random.default_rng(1).normal(0, 30, 48000).astype(np.int16)
+    blocks = np.concatenate([VOICE, room, np.tile(VOICE, 4)])[: 100 * 1920].reshape(-1, 1920)
+    held = []
+    with gil_watch() as turns:
+        for number, block in enumerate(blocks):
+            sender.press("1" * (number == 5))
+            held += [sender.encode(block)] * (number % 9 not in (3, 4))
+            while held and not 50 < number < 62:
+                receiver.push(held.pop(0))
+            receiver.pull(1920)
+        assert not turns and receiver.statistics.concealed_ms and receiver.statistics.stretched_ms

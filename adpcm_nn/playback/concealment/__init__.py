@@ -134,6 +134,12 @@ class Concealer:
         self._before = None
         self._gaps += 1
 
+    def foresee(self, count: int) -> Pcm:
+        """What `fill` would give from one side, with nothing given out."""
+        pcm = self._carry_on(count)
+        self._given -= count
+        return pcm
+
     def fill(self, count: int, following: Pcm | None = None, rough: Pcm | None = None) -> Pcm:
         """`count` samples in place of lost ones.
 
