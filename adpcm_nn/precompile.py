@@ -21,6 +21,9 @@ import numpy as np
 import adpcm_nn
 from adpcm_nn import g711, g726, rtp
 from adpcm_nn.kernels import machine, store
+from adpcm_nn.live.devices import Hookup, Port
+from adpcm_nn.live.loopback import Loopback
+from adpcm_nn.live.session import Session
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.predictors.base import BUILT_IN, Predictor
 from adpcm_nn.predictors.gru.model import SHIPPED
@@ -73,7 +76,8 @@ def _standards() -> None:
     g711.decode(octets)
     g726.decode(g726.encode(octets, law="mu"), law="mu")
     for dialect in ("standard", "ffmpeg", "libsndfile"):
-        g726.decode(g726.encode(pcm, dialect=dialect), dialect=dialect)
+        for piece in (pcm, pcm[:160]):  # A packet's worth has a loop that keeps the GIL.
+            g726.decode(g726.encode(piece, dialect=dialect), dialect=dialect)
     _call(payload="G726-32")
 
 
@@ -91,6 +95,10 @@ def _real_time() -> None:
     _packets(16000, bitrate=16)
     _packets(48000)
     _call()
+    loopback = Loopback(8000, {}, None, bypass=False)
+    card = Hookup(48000, None, Port(0, "", 2))
+    session = Session(card, loopback.carry, 8000, loopback.length)
+    session.callback(*np.zeros((2, 6 * loopback.length, 2), np.int16))
 
 
 def _fixed_rates() -> None:

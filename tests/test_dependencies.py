@@ -34,6 +34,7 @@ def test_all_that_a_module_imports_as_it_loads_is_declared():
         )
     }
     outside = imported - sys.stdlib_module_names - {"adpcm_nn"}
+    outside = {{"OpenSSL": "pyopenssl"}.get(name, name) for name in outside}
     assert "llvmlite" in outside and outside <= {each.name for each in REQUIRED + extras}
 
 

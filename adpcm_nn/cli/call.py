@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from adpcm_nn.cli import invitation, live, options
 from adpcm_nn.cli.messages import say
-from adpcm_nn.errors import OptionError
+from adpcm_nn.errors import CodecError, OptionError
 
 if TYPE_CHECKING:
     from adpcm_nn.rtp.addresses import Address
-    from adpcm_nn.rtp.admission import Gate
-    from adpcm_nn.rtp.connection import Line
-    from adpcm_nn.rtp.handshake import CallKey
+    from adpcm_nn.rtp.admission import Admission
+    from adpcm_nn.rtp.connection import Connection
     from adpcm_nn.rtp.media import Media
+    from adpcm_nn.rtp.sender import Sender
+    from adpcm_nn.rtp.srtp import CallKey
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,38 +51,42 @@ def _addresses(arguments: Namespace) -> tuple[Address, Address | None]:
 
 
 def _key(arguments: Namespace, media: Media) -> CallKey | None:
-    from adpcm_nn.rtp import srtp
-    from adpcm_nn.rtp.handshake import CallKey
-
     if arguments.plain:
         return None
-    srtp.libsrtp()
+    try:
+        import adpcm_nn.rtp.srtp as srtp
+    except ImportError:
+        raise CodecError(
+            "an encrypted call needs pyOpenSSL and pylibsrtp: pip install 'adpcm-nn[srtp]'"
+        ) from None
     if media.largest_payload > srtp.LARGEST_PAYLOAD_BYTES:
         raise OptionError(
             f"an encrypted packet holds {srtp.LARGEST_PAYLOAD_BYTES} bytes, and these may have "
             f"{media.largest_payload}; lower --packet-ms"
         )
-    return CallKey(invitation.given_key(required=arguments.address is not None))
+    return srtp.CallKey(invitation.given_key(arguments.address is not None), media.identity)
 
 
-def _gate(line: Line, peer: Address | None, key: CallKey | None, media: Media) -> Gate:
-    from adpcm_nn.rtp.admission import Dialler, Listener, PlainGate
+def _admission(
+    connection: Connection, peer: Address | None, key: CallKey | None, sender: Sender
+) -> Admission:
+    from adpcm_nn.rtp.admission import Dialler, Listener, Plain
+    from adpcm_nn.rtp.reports import Reporter
 
+    transmit, reporter = connection.transmit, Reporter(sender.ssrc, sender.media.samplerate)
     if not key:
-        return PlainGate(line.transmit, peer, media.payload_type)
-    if peer:
-        return Dialler(line.transmit, peer, key, media.identity)
-    return Listener(line.transmit, key, media.identity)
+        return Plain(transmit, reporter, peer, sender.media.payload_type)
+    return Dialler(transmit, reporter, peer, key) if peer else Listener(transmit, reporter, key)
 
 
 def _announce(
-    line: Line, peer: Address | None, key: CallKey | None, media: Media,
+    local: Address, peer: Address | None, key: CallKey | None, media: Media,
     arguments: Namespace, chosen: Any,
 ) -> None:  # fmt: skip
     """Standard output gets what a script wants: the other side's command, or else the SDP."""
     from adpcm_nn.rtp.addresses import reachable_at, spelled
 
-    address, *others = [peer] if peer else reachable_at(line.address)
+    address, *others = [peer] if peer else reachable_at(local)
     if not key:
         say("This call is not encrypted, and anyone on the way can listen or join in.")
         # SDP has its own line ends, which Windows must not change.
@@ -102,7 +107,7 @@ def run(arguments: Namespace) -> int:
     from adpcm_nn import rtp
     from adpcm_nn.live.call import Call
     from adpcm_nn.live.session import Session
-    from adpcm_nn.rtp.connection import Line
+    from adpcm_nn.rtp.connection import Connection
     from adpcm_nn.rtp.media import Media
     from adpcm_nn.rtp.simulation import SimulatedNetwork
 
@@ -115,16 +120,18 @@ def run(arguments: Namespace) -> int:
     local, peer = _addresses(arguments)
     key = _key(arguments, media)
     hookup, recording = live.prepare(arguments)
-    with contextlib.closing(Line(local)) as line:
+    with contextlib.closing(Connection(local, plain=not key)) as connection:
         sender = rtp.Sender(media.samplerate, **chosen)
         receiver = rtp.Receiver(media.samplerate, **chosen)
-        gate = _gate(line, peer, key, media)
-        call = Call(sender, receiver, line, gate, network)
+        admission = _admission(connection, peer, key, sender)
+        call = Call(sender, receiver, connection, admission, network)
+        duration = arguments.duration
+        source = None if recording is None else call.source(recording, duration is not None)
+        session = Session(hookup, call.carry, media.samplerate, call.length, source, duration)
         if hookup.microphone:
             say("Use headphones, or the other side hears its own echo. Ctrl-C hangs up.")
-        _announce(line, peer, key, media, arguments, chosen)
-        with line.served(gate):
-            live.play(Session(hookup, call, recording, arguments.duration), arguments)
-    if call.unanswered:
-        raise call.unanswered
+        _announce(connection.address, peer, key, media, arguments, chosen)
+        with connection.served(admission):
+            live.play(session, call.statistics, call.press, arguments)
+    call.check(over=True)
     return 0

@@ -2,8 +2,8 @@
 
 import getpass
 import os
+import re
 import shlex
-import subprocess
 from argparse import Namespace
 
 from adpcm_nn.cli import live
@@ -44,10 +44,21 @@ def _codec_words(arguments: Namespace, options: dict[str, object]) -> list[str]:
     return words
 
 
+def _for_powershell(word: str) -> str:
+    """Within single quotes nothing is special but a single quote, straight or curly."""
+    if re.fullmatch(r"[\w.:=/\\-]+", word):
+        return word
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+
+
 def command(address: str, key: str | None, arguments: Namespace, options: dict[str, object]) -> str:
     """The dialler's command, for this system's shell. With no key, the call is plain."""
     plain = [] if key else ["--plain"]
     words = ["adpcm-nn", "call", address, *plain, *_codec_words(arguments, options)]
     if os.name == "nt":
-        return (f"$env:{KEY_VARIABLE}='{key}'; " if key else "") + subprocess.list2cmdline(words)
+        # PowerShell keeps a variable, and a later listener would take this key for its own.
+        # Only `finally` is run after Ctrl-C.
+        line = " ".join(map(_for_powershell, words))
+        setting, clearing = f"$env:{KEY_VARIABLE}='{key}'", f"Remove-Item Env:{KEY_VARIABLE}"
+        return f"try {{ {setting}; {line} }} finally {{ {clearing} }}" if key else line
     return (f"{KEY_VARIABLE}={key} " if key else "") + shlex.join(words)

@@ -7,21 +7,24 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections import deque
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from adpcm_nn.cli import options
 from adpcm_nn.cli.messages import print_table, say
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.files.destination import check_destination, destination, refuse_overwriting
-from adpcm_nn.live.device_noise import c_libraries_hushed
+from adpcm_nn.live.devices import c_libraries_hushed
 
 if TYPE_CHECKING:
     from adpcm_nn.live.devices import Hookup
+    from adpcm_nn.live.meters import Meters, Statistics
     from adpcm_nn.live.session import Session
     from adpcm_nn.pcm import Pcm
 
 #: An input file is held in memory, since the callback cannot read it.
 LONGEST_INPUT_S = 3600
+REFRESH_S = 0.1
 _PACKET_OPTIONS = ("packet_ms", "packet_bytes", "max_packet_bytes", "expected_loss")
 
 
@@ -117,16 +120,30 @@ def prepare(arguments: Namespace) -> tuple[Hookup, Pcm | None]:
     return hook_up(microphone, speaker, recording is None, device_rate, bool(insisted)), recording
 
 
-def play(session: Session, arguments: Namespace) -> None:
+def play(
+    session: Session,
+    statistics: Callable[[Meters], Statistics],
+    press: Callable[[str], None],
+    arguments: Namespace,
+) -> None:
     """Run the session to its end, record it if asked, and say how it went."""
     from adpcm_nn.files.audio import Audio
     from adpcm_nn.files.pcm_writer import format_for, write_audio
-    from adpcm_nn.live import view
 
-    def wait_and_tell() -> None:
-        for line in session.route.news():
-            say(line)
-        time.sleep(view.REFRESH_S)
+    meters, said = session.meters, ""
+
+    def tell(shown: Statistics, seconds: float) -> str:
+        nonlocal said
+        if shown.news != said:
+            say(said := shown.news)
+        time.sleep(seconds)
+        return ""
+
+    def wait() -> None:
+        for key in show(statistics(meters), REFRESH_S):
+            if key == "q":
+                session.stop()
+            press(key)
 
     with c_libraries_hushed(), contextlib.ExitStack() as stack:
         # What would have interrupted us now ends the run cleanly.
@@ -136,14 +153,24 @@ def play(session: Session, arguments: Namespace) -> None:
                 stack.callback(signal.signal, number, usual)
         record = arguments.record
         file = stack.enter_context(destination(record, arguments.force)) if record else None
-        wait = stack.enter_context(view.live_view(session)) if is_interactive() else wait_and_tell
+        show: Callable[[Statistics, float], str] = tell
+        if is_interactive():
+            from adpcm_nn.live.view import live_view
+
+            show = stack.enter_context(live_view(session))
         played = stack.enter_context(contextlib.closing(session.run(wait)))
         if file:
             write_audio(file, Audio(arguments.samplerate, 1, played), format_for(record))
         else:
             deque(played, maxlen=0)
-        if session.failure and not session.meters.blocks:
+        if session.failure and not meters.blocks:
             raise session.failure
-    say(view.summary(session))
+    shown = statistics(meters)
+    say(
+        f"{shown.label}: {meters.blocks * meters.block_s:.1f} s, {shown.summary}, "
+        f"{meters.dropouts} dropouts, latency {1000 * (session.latency_s + shown.delay_s):.0f} ms, "
+        f"load at the 99th percentile {meters.callback_load.percentile(99):.1%} "
+        f"(codec {meters.codec_load.percentile(99):.1%})"
+    )
     if session.failure:
         raise session.failure

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from adpcm_nn.cli import live
-from adpcm_nn.cli.messages import progress_bar, say
+from adpcm_nn.cli.messages import say
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,8 +15,7 @@ def run(arguments: Namespace) -> int:
     if arguments.list_devices:
         return live.list_devices()
     from adpcm_nn.live.loopback import Loopback
-    from adpcm_nn.live.session import Session
-    from adpcm_nn.live.switchboard import Switchboard
+    from adpcm_nn.live.session import Session, blocks_of
     from adpcm_nn.packets.encoder import PacketEncoder
     from adpcm_nn.packets.links import losses
     from adpcm_nn.packets.options import packet_settings
@@ -27,12 +26,9 @@ def run(arguments: Namespace) -> int:
     hookup, recording = live.prepare(arguments)
     if hookup.microphone:
         say("Use headphones: through a loudspeaker the sound feeds back. Ctrl-C stops.")
-    with progress_bar("preparing the codecs") as progress:
-        switchboard = Switchboard(
-            samplerate, chosen, arguments.loss > 0, live.is_interactive(), progress
-        )
-    if arguments.bypass:
-        switchboard.press("b")
-    route = Loopback(switchboard, lost)
-    live.play(Session(hookup, route, recording, arguments.duration), arguments)
+    loopback = Loopback(samplerate, chosen, lost if arguments.loss else None, arguments.bypass)
+    length = loopback.length
+    source = None if recording is None else blocks_of(recording, length, loopback.delay_blocks)
+    session = Session(hookup, loopback.carry, samplerate, length, source, arguments.duration)
+    live.play(session, loopback.statistics, loopback.press, arguments)
     return 0

@@ -1,17 +1,18 @@
-"""A call's route: the microphone goes out as RTP, and the speaker plays the other side's."""
+"""A call: the microphone goes out as RTP, and the speaker plays the other side's."""
 
+import itertools
+import math
 import time
+from collections.abc import Iterator
 
-import numpy as np
-
+from adpcm_nn.dsp.recent import joined, silence
 from adpcm_nn.errors import CodecError
-from adpcm_nn.live.meters import Meters
-from adpcm_nn.live.route import Passage, Route
-from adpcm_nn.live.switchboard import label_of
+from adpcm_nn.live.meters import Block, Meters, Statistics
+from adpcm_nn.live.session import blocks_of
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.rtp.addresses import spelled
-from adpcm_nn.rtp.admission import Dialler, Gate, PlainGate
-from adpcm_nn.rtp.connection import Line
+from adpcm_nn.rtp.admission import Admission, Dialler, Plain
+from adpcm_nn.rtp.connection import Connection
 from adpcm_nn.rtp.receiver import Receiver
 from adpcm_nn.rtp.sender import Sender
 from adpcm_nn.rtp.simulation import SimulatedNetwork
@@ -22,126 +23,125 @@ TAIL_S = 1.0
 #: A dialler that is not answered says so after the first time, and gives up after the second.
 SLOW_ANSWER_S, LONGEST_RING_S = 3.0, 60.0
 NO_ANSWER = "check the address, the key, and that a firewall lets UDP in there"
+#: The other side has another codec if half of this many packets are rejected.
+JUDGED_PACKETS = 10
 
 
-class Call(Route):
-    """`network` adds its loss and jitter to what is received."""
+class Call:
+    """`carry` runs in the audio callback, and all else in the main thread.
 
-    name = "call"
-    keys = "m mute   q hang up"
-    outlasts_input = True
+    `network` adds its loss and jitter to what is received.
+    """
 
     def __init__(
         self,
         sender: Sender,
         receiver: Receiver,
-        line: Line,
-        gate: Gate,
+        connection: Connection,
+        admission: Admission,
         network: SimulatedNetwork,
     ) -> None:
         self._sender, self._receiver, self._network = sender, receiver, network
-        self._line, self._gate = line, gate
-        self.samplerate = sender.media.samplerate
-        self.block_samples = min(sender.packet_samples, round(LONGEST_BLOCK_S * self.samplerate))
-        self._unsent = np.zeros(0, np.int16)
+        self._connection, self._admission = connection, admission
+        media = sender.media
+        self._samplerate = media.samplerate
+        self._codec = media.settings.label if media.settings else media.payload
+        self.length = min(sender.packet_samples, round(LONGEST_BLOCK_S * media.samplerate))
+        self._unsent = silence(0)
         self._clock_s = 0.0
-        self._muted = False
-        self._said = ""
+        self._muted = self._rejecting = False
+        self._judged = receiver.statistics
 
-    @property
-    def is_open(self) -> bool:
-        return self._gate.answered
-
-    @property
-    def delay_blocks(self) -> float:
-        waiting = self._receiver.statistics.delay_ms * self.samplerate / 1000
-        return (self._sender.packet_samples + waiting) / self.block_samples - 1
-
-    @property
-    def tail_blocks(self) -> int:
-        return round(TAIL_S * self.samplerate / self.block_samples)
-
-    @property
-    def label(self) -> str:
-        media = self._sender.media
-        codec = label_of(media.settings) if media.settings else media.payload
-        protection = "unencrypted" if isinstance(self._gate, PlainGate) else "SRTP"
-        return f"{codec}, {protection}{', muted' * self._muted}"
+    def source(self, recording: Pcm, endless: bool) -> Iterator[Pcm]:
+        """An input file's blocks, which wait until the call is answered."""
+        nothing = itertools.repeat(silence(self.length))
+        ringing = itertools.takewhile(lambda _: not self._admission.answered, nothing)
+        blocks = blocks_of(recording, self.length, round(TAIL_S * self._samplerate / self.length))
+        return itertools.chain(ringing, blocks, nothing if endless else ())
 
     def press(self, key: str) -> None:
         self._muted ^= key == "m"
 
     def _send(self, samples: Pcm) -> int:
-        self._unsent = np.concatenate([self._unsent, samples])
-        if len(self._unsent) < self._sender.packet_samples:
+        self._unsent, size = joined([self._unsent, samples]), self._sender.packet_samples
+        if len(self._unsent) < size:
             return 0
-        block, self._unsent = np.split(self._unsent, [self._sender.packet_samples])
-        datagram = self._sender.encode(block)
-        if not (datagram and self.is_open):
+        datagram = self._sender.encode(self._unsent[:size])
+        self._unsent = self._unsent[size:]
+        if not (datagram and self._admission.answered):
             return 0
-        self._line.outgoing.put(datagram)
+        self._connection.outgoing.put(datagram)
         return len(datagram)
 
     def _receive(self) -> Pcm:
-        while self._line.incoming:
-            self._network.send(self._line.incoming.popleft(), self._clock_s)
+        while self._connection.incoming:
+            self._network.send(self._connection.incoming.popleft(), self._clock_s)
         for datagram in self._network.deliver(self._clock_s):
             self._receiver.push(datagram)
-        self._clock_s += self.block_samples / self.samplerate
-        return self._receiver.pull(self.block_samples)
+        self._clock_s += self.length / self._samplerate
+        return self._receiver.pull(self.length)
 
-    def carry(self, samples: Pcm) -> Passage:
-        spoken = np.zeros_like(samples) if self._muted else samples
-        began = time.perf_counter()
+    def carry(self, samples: Pcm) -> Block:
+        spoken = silence(self.length) if self._muted else samples
         sent_bytes = self._send(spoken)
-        played = self._receive()
-        return Passage(spoken, played, sent_bytes, time.perf_counter() - began)
+        return Block(spoken, self._receive(), sent_bytes, self._codec)
 
-    @property
-    def unanswered(self) -> CodecError | None:
-        """The error of a call that was dialled and never answered."""
-        if isinstance(self._gate, Dialler) and self._gate.peer and not self._gate.answered:
-            advice = self._line.trouble or NO_ANSWER
-            return CodecError(f"no answer from {spelled(self._gate.peer)}: {advice}")
-        return None
+    def check(self, over: bool = False) -> None:
+        """Raises CodecError if the call cannot go on, or is `over` and was never answered."""
+        admission = self._admission
+        if admission.refusal:
+            raise CodecError(admission.refusal)
+        ringing = isinstance(admission, Dialler) and not admission.answered
+        if ringing and admission.peer and (over or self._clock_s > LONGEST_RING_S):
+            advice = self._connection.trouble or NO_ANSWER
+            raise CodecError(f"no answer from {spelled(admission.peer)}: {advice}")
 
     def _status(self) -> str:
-        gate = self._gate
-        if gate.other_type is not None:
-            return f"payload type {gate.other_type} is arriving; see --payload and --payload-type"
-        if not gate.peer:
+        admission = self._admission
+        if (kind := admission.other_type) is not None:
+            return f"payload type {kind} is arriving; see --payload and --payload-type"
+        if not admission.peer:
             return "waiting for a call"
-        peer = spelled(gate.peer)
-        if not gate.answered:
+        peer = spelled(admission.peer)
+        if not admission.answered:
+            slow = self._clock_s > SLOW_ANSWER_S
+            return f"no answer yet from {peer}" if slow else f"calling {peer}"
+        if self._connection.trouble:
+            return f"cannot send to {peer}: {self._connection.trouble}"
+        if admission.is_quiet(time.monotonic()):
+            heard = admission.heard_s > -math.inf
+            return f"{peer} has gone quiet" if heard else f"sending to {peer}"
+        if self._rejecting:
             return (
-                f"calling {peer}" if self._clock_s < SLOW_ANSWER_S else f"no answer yet from {peer}"
+                f"the audio from {peer} is not played, since it is of another codec or other "
+                "settings; give both sides the same --payload and codec options"
             )
-        if self._line.trouble:
-            return f"cannot send to {peer}: {self._line.trouble}"
-        if not gate.is_quiet(time.monotonic()):
-            return f"connected to {peer}"
-        return f"{peer} has gone quiet" if gate.heard_s > -np.inf else f"sending to {peer}"
+        return f"connected to {peer}"
 
-    def news(self) -> list[str]:
-        if self._gate.refusal:
-            raise CodecError(self._gate.refusal)
-        if self._clock_s > LONGEST_RING_S and self.unanswered:
-            raise self.unanswered
-        said, self._said = self._said, self._status()
-        return [self._said] if self._said != said else []
-
-    def figures(self, meters: Meters) -> dict[str, str]:
+    def statistics(self, meters: Meters) -> Statistics:
+        """Raises CodecError if the call cannot go on."""
+        self.check()
         counts = self._receiver.statistics
-        return {
-            "line": self._status(),
-            "sending": f"{meters.kbps(recent=True):.1f} kbit/s, with RTP headers",
-            "packets": f"{counts.received} received, {counts.lost} lost, {counts.late} late",
-            "jitter": f"{counts.jitter_ms:.1f} ms, with {counts.delay_ms:.0f} ms in the buffer",
-        }
-
-    def summary(self, meters: Meters) -> str:
-        counts = self._receiver.statistics
-        return (
-            f"{counts.received} packets received, {counts.lost} lost, {counts.late} late, "
-            f"jitter {counts.jitter_ms:.1f} ms"
+        if (received := counts.received - self._judged.received) >= JUDGED_PACKETS:
+            self._rejecting = 2 * (counts.rejected - self._judged.rejected) >= received
+            self._judged = counts
+        faults = f"{counts.lost} lost, {counts.late} late"
+        faults += f", {counts.rejected} rejected" * bool(counts.rejected)
+        protection = "unencrypted" if isinstance(self._admission, Plain) else "DTLS-SRTP"
+        status = self._status()
+        return Statistics(
+            name="call",
+            keys="m mute   q hang up",
+            label=f"{self._codec}, {protection}{', muted' * self._muted}",
+            rows={
+                "line": status,
+                "sending": f"{meters.kbps(recent=True):.1f} kbit/s, with RTP headers",
+                "packets": f"{counts.received} received, {faults}",
+                "jitter": f"{counts.jitter_ms:.1f} ms, with {counts.delay_ms:.0f} ms in the buffer",
+            },
+            summary=f"{counts.received} packets received, {faults}, "
+            f"{counts.concealed_ms:.0f} ms concealed, jitter {counts.jitter_ms:.1f} ms",
+            delay_s=(self._sender.packet_samples - self.length) / self._samplerate
+            + counts.delay_ms / 1000,
+            news=status,
         )

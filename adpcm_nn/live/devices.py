@@ -1,7 +1,10 @@
 """Finding sound devices, and a format that they accept."""
 
+import contextlib
 import itertools
-from collections.abc import Callable
+import os
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from adpcm_nn.errors import CodecError
@@ -10,6 +13,7 @@ LIST_THEM = "see adpcm-nn loopback --list-devices"
 COMMON_SAMPLERATES = (48000, 44100)
 #: Windows' oldest host API, and its default, keeps only this much of a name.
 MME_NAME_LENGTH = 31
+STANDARD_ERROR = 2
 
 
 class DeviceError(CodecError):
@@ -29,6 +33,22 @@ class Hookup(NamedTuple):
     #: None when a file takes the microphone's place.
     microphone: Port | None
     speaker: Port
+
+
+@contextlib.contextmanager
+def c_libraries_hushed() -> Iterator[None]:
+    """Hide what PortAudio and ALSA print for their developers. Python's own messages go on."""
+    sys.stderr.flush()
+    with (
+        open(os.dup(STANDARD_ERROR), "w", 1, sys.stderr.encoding, "backslashreplace") as ours,
+        open(os.devnull, "wb") as nothing,
+        contextlib.redirect_stderr(ours),
+    ):
+        os.dup2(nothing.fileno(), STANDARD_ERROR)
+        try:
+            yield
+        finally:
+            os.dup2(ours.fileno(), STANDARD_ERROR)
 
 
 def portaudio() -> Any:

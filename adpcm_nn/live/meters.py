@@ -2,14 +2,42 @@
 
 import math
 from collections import Counter, deque
+from typing import NamedTuple
 
 import numpy as np
 
 from adpcm_nn.decibels import decibels
-from adpcm_nn.live.route import Passage
+from adpcm_nn.pcm import Pcm
 
 RECENT_S, LEVEL_S = 2.0, 0.15
 SILENCE_DB = -90.0
+
+
+class Block(NamedTuple):
+    """What became of one block of sound, at the codec's sample rate."""
+
+    #: In the loopback, the input that `played` stands for, which may be that of the block before.
+    original: Pcm
+    played: Pcm
+    sent_bytes: int
+    #: Names the codec in use.
+    label: str
+
+
+class Statistics(NamedTuple):
+    """What a loopback or a call has to show, beside the meters."""
+
+    name: str
+    #: What the keys do.
+    keys: str
+    label: str
+    #: The view's rows for the present moment, and the figures for the whole run.
+    rows: dict[str, str]
+    summary: str
+    #: What it adds to the devices' latency.
+    delay_s: float
+    #: How things stand, to be said at each change when there is no view.
+    news: str = ""
 
 
 class Loads:
@@ -30,30 +58,32 @@ class Loads:
 
 
 class Meters:
-    """Figures over the whole run, or with `recent` over the last two seconds."""
+    """Figures over the whole run, or with `recent` over the last two seconds of one codec."""
 
     def __init__(self, block_s: float) -> None:
         self.block_s = block_s
         self.blocks = self.dropouts = 0
-        self.latency_s = 0.0
         self.codec_load, self.callback_load = Loads(block_s), Loads(block_s)
+        self._label = ""
         # Rows of: bytes, energy in, energy out, energy of the error, all per sample but the first.
         self._recent: deque[list[float]] = deque(maxlen=round(RECENT_S / block_s))
         self._totals = np.zeros(4)
 
-    def add(self, passages: list[Passage]) -> None:
+    def add(self, blocks: list[Block]) -> None:
         originals, played = (
-            np.array([passage[field] for passage in passages], np.float64) for field in (0, 1)
+            np.array([block[field] for block in blocks], np.float64) for field in (0, 1)
         )
         energies = (
             np.mean(signal**2, axis=1) for signal in (originals, played, originals - played)
         )
-        rows = np.column_stack([[passage.sent_bytes for passage in passages], *energies])
-        self._recent.extend(rows.tolist())
+        rows = np.column_stack([[block.sent_bytes for block in blocks], *energies])
         self._totals += rows.sum(axis=0)
-        self.blocks += len(passages)
-        for passage in passages:
-            self.codec_load.add(passage.codec_s)
+        self.blocks += len(blocks)
+        for block, row in zip(blocks, rows.tolist(), strict=True):
+            if block.label != self._label:
+                self._label = block.label
+                self._recent.clear()
+            self._recent.append(row)
 
     def _means(self, seconds: float | None) -> list[float]:
         rows = list(self._recent)[-math.ceil(seconds / self.block_s) :] if seconds else []

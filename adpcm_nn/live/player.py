@@ -4,8 +4,7 @@ import numpy as np
 
 from adpcm_nn.files.audio import Audio, as_int16, mixed_to_mono, resampled
 from adpcm_nn.files.report import Progress
-from adpcm_nn.live.device_noise import c_libraries_hushed
-from adpcm_nn.live.devices import DeviceError, hook_up, portaudio
+from adpcm_nn.live.devices import DeviceError, c_libraries_hushed, hook_up, portaudio
 
 # The device holds this much, which covers the decoding of the next block. It is given this much
 # at a time, since Ctrl-C has to wait for a write.

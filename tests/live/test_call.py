@@ -14,6 +14,7 @@ import socket
 import subprocess
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,6 +22,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from adpcm_nn.cli import invitation
 from adpcm_nn.cli.invitation import KEY_VARIABLE
 from adpcm_nn.rtp import addresses
 from support import COMMAND, package, program, read, require, type_on_sight
@@ -154,7 +156,9 @@ def test_a_plain_call_prints_its_sdp_and_shows_its_view(start, card):
         assert dialler.wait() == 0
     assert listener.hang_up()[0] == 0 and "not encrypted" in listener.said
     port = command[1].split(":")[1]
-    assert f"m=audio {port} RTP/AVP 96\na=rtpmap:96 G726-32/8000" in listener.process.stdout.read()
+    assert (
+        f"m=audio {port} RTP/AVP 96 101\na=rtpmap:96 G726-32/8000" in listener.process.stdout.read()
+    )
 
 
 @pytest.mark.parametrize(
@@ -171,13 +175,16 @@ def test_a_plain_call_prints_its_sdp_and_shows_its_view(start, card):
 )
 def test_wrong_usage_gets_one_line_before_any_socket_is_opened(run, monkeypatch, words, message):
     package("pylibsrtp")
+    import_module("adpcm_nn.rtp.srtp")
     monkeypatch.delenv(KEY_VARIABLE, raising=False)
     monkeypatch.setattr(socket, "socket", None)
     assert run("call", *words).failed_with(message, status=2)
 
 
-def test_without_pylibsrtp_the_extra_is_named(run, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pylibsrtp", None)
+@pytest.mark.parametrize("library", ["pylibsrtp", "OpenSSL"])
+def test_without_a_library_the_extra_is_named(run, monkeypatch, library):
+    monkeypatch.delitem(sys.modules, "adpcm_nn.rtp.srtp", raising=False)
+    monkeypatch.setitem(sys.modules, library, None)
     assert run("call", "--listen", "127.0.0.1:0").failed_with("adpcm-nn[srtp]")
 
 
@@ -187,3 +194,13 @@ def test_a_listener_on_every_address_offers_those_that_others_can_reach(monkeypa
     monkeypatch.setattr("ifaddr.get_adapters", lambda: [adapter])
     assert addresses.reachable_at(("0.0.0.0", 5004)) == [("192.0.2.7", 5004)]
     assert [*map(addresses.spelled, addresses.reachable_at(("::", 9)))] == ["[2001:db8::7]:9"]
+
+
+def test_the_powershell_line_clears_the_key_and_keeps_words_as_they_are(monkeypatch):
+    monkeypatch.setattr(invitation, "os", SimpleNamespace(name="nt"))
+    arguments = SimpleNamespace(plugin=["C:\\it's $mine;.py"], samplerate=8000)
+    assert invitation.command("[::1]:9", "ab12", arguments, {"predictor": "prnn:a=1,b=2"}) == (
+        f"try {{ $env:{KEY_VARIABLE}='ab12'; adpcm-nn call '[::1]:9' "
+        "--plugin 'C:\\it''s $mine;.py' "
+        f"--predictor 'prnn:a=1,b=2' }} finally {{ Remove-Item Env:{KEY_VARIABLE} }}"
+    )

@@ -126,8 +126,8 @@ def test_the_view_shows_the_codec_and_obeys_keys(card):
         type_on_sight(
             ours,
             (b"gru, 16 kbit/s", b"p"),
-            (b"prnn, 16 kbit", b"+"),
-            (b"prnn, 2 bits", b"g"),
+            (b"prnn, 16 kbit/s", b"+"),
+            (b"prnn, 24 kbit/s", b"g"),
             (b"G.726, 4", b"b"),
             (b"bypass ", b"q"),
             (b"packets lost", b""),
@@ -143,7 +143,14 @@ def test_devices_are_listed_and_a_missing_one_gets_one_line(card):
 
 def test_without_portaudio_one_line_says_what_to_do_and_files_still_work(tmp_path):
     (tmp_path / "sounddevice.py").write_text("raise OSError('PortAudio library not found')")
-    bare = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path)}}
+    paths = os.pathsep.join([str(tmp_path), *sys.path])
+    bare = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": paths}}
     done = loopback(bare)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "libportaudio2" in done.stderr
     assert subprocess.run([*COMMAND, "encode", CLIP, "a.adnn"], **bare).returncode == 0
+
+
+@pytest.mark.parametrize("verb", ["loopback", "call"])
+def test_the_help_leaves_out_the_options_for_headerless_input(run, verb):
+    words = run(verb, "--help").out
+    assert "--input-device" in words and "--input-packing" not in words

@@ -1,20 +1,29 @@
-"""The loopback's parts, on made-up devices."""
+"""The session with a loopback or a call in it, on made-up devices."""
 
 import itertools
+import queue
+import time
+from collections import deque
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from adpcm_nn import rtp
 from adpcm_nn.dsp.resampling import BlockResampler
 from adpcm_nn.evaluation.measures import snr_db
 from adpcm_nn.live import devices, session
-from adpcm_nn.live.engine import Engine
+from adpcm_nn.live.call import Call
 from adpcm_nn.live.loopback import Loopback
-from adpcm_nn.live.pace import Pace
-from adpcm_nn.live.switchboard import Switchboard
-from adpcm_nn.packets.links import our_link
-from support import SPEECH
+from adpcm_nn.live.meters import Meters
+from adpcm_nn.live.session import Pace, Session, blocks_of
+from adpcm_nn.packets.links import losses, our_link
+from adpcm_nn.rtp.admission import Plain
+from adpcm_nn.rtp.reports import Reporter
+from adpcm_nn.rtp.simulation import SimulatedNetwork
+from support import SPEECH, gil_watch
+
+PEER = ("127.0.0.1", 2)
 
 
 def tone(hertz, samplerate, delay_s=0.0):
@@ -23,18 +32,29 @@ def tone(hertz, samplerate, delay_s=0.0):
     ).astype(np.int16)
 
 
-def loopback(switchable=False, lost=(), **options):
-    """The route, with a network that loses the packets with the numbers in `lost`."""
-    options = {"packet_ms": 10, **options}
-    board = Switchboard(8000, options, bool(lost), switchable, lambda done, total: None)
-    return Loopback(board, (number in lost for number in itertools.count()))
+def loopback(lost=(), **options):
+    """With a network that loses the packets with the numbers in `lost`."""
+    network = (number in lost for number in itertools.count()) if lost else None
+    return Loopback(8000, {"packet_ms": 10, **options}, network, bypass=False)
 
 
-def carried(route, pcm):
-    passages = [route.carry(block) for block in pcm[: len(pcm) // 80 * 80].reshape(-1, 80)]
-    return np.concatenate([each.played for each in passages]), [
-        each.sent_bytes for each in passages
-    ]
+def carried(loop, pcm):
+    blocks = [loop.carry(block) for block in pcm[: len(pcm) // 80 * 80].reshape(-1, 80)]
+    return np.concatenate([each.played for each in blocks]), [each.sent_bytes for each in blocks]
+
+
+def card(samplerate, channels=2):
+    port = devices.Port(0, "made up", channels)
+    return devices.Hookup(samplerate, port, port)
+
+
+def call_to_itself(samplerate, network, **options):
+    """The call and its connection, which has no socket."""
+    sender, receiver = rtp.Sender(samplerate, **options), rtp.Receiver(samplerate, **options)
+    connection = SimpleNamespace(outgoing=queue.SimpleQueue(), incoming=deque(), trouble=None)
+    admission = Plain(None, Reporter(1, samplerate), PEER, sender.media.payload_type)
+    admission.heard_s = time.monotonic() + 1000
+    return Call(sender, receiver, connection, admission, network), connection
 
 
 class FakePortAudio:
@@ -130,18 +150,118 @@ def test_the_resampler_stops_aliases():
 
 
 def test_switching_leaves_no_gap_and_no_click():
-    route, played = loopback(switchable=True), np.zeros((100, 80, 2), np.int16)
-    engine, labels = Engine(route, 80, None), set()
+    loop, played, labels = loopback(), np.zeros((100, 80, 2), np.int16), set()
+    run = Session(card(8000), loop.carry, 8000, 80)
     for block, speaker, key in zip(
         tone(310, 8000).reshape(100, 80), played, itertools.cycle("   p   +   g   b  b  p  -")
     ):
-        route.press(key)
-        engine.process(np.stack([block, block], axis=1), speaker)
-        labels.add(route.label)
+        loop.press(key)
+        run.callback(np.stack([block, block], axis=1), speaker)
+        labels.add(loop.statistics(run.meters).label)
     assert len(labels) >= 7 and np.array_equal(played[..., 0], played[..., 1])
     assert (
         min(map(snr_db, tone(310, 8000).reshape(100, 80)[1:], played[1:, :, 0], strict=False)) > 8
     )
+
+
+@pytest.mark.parametrize(
+    ("options", "keys", "label"),
+    [
+        ({}, "p++", "prnn, 32 kbit/s average"),
+        ({}, "----ppp", "gru, 8 kbit/s average"),
+        ({"bitrate": 20}, "bx-", "gru, 16 kbit/s average"),
+        ({"packet_bytes": 25}, "p+", "prnn, 25.6 kbit/s"),
+        ({"bits": 3, "max_packet_bytes": 35}, "++", "gru, 25.6 kbit/s"),
+        ({"predictor": "lms", "quantizer": "g726"}, "pppp-gg", "lms, 27.2 kbit/s"),
+    ],
+)
+def test_a_key_changes_one_thing(options, keys, label):
+    loop = loopback(**options)
+    for key in keys:
+        loop.press(key)
+    assert loop.statistics(Meters(0.01)).label == label
+
+
+def test_the_meters_follow_a_switch_at_once():
+    loop, meters = loopback(), Meters(0.01)
+    meters.add([*map(loop.carry, SPEECH[:16000].reshape(-1, 80))])
+    loop.press("b")
+    meters.add([*map(loop.carry, SPEECH[16000:16400].reshape(-1, 80))])
+    rows = loop.statistics(meters).rows
+    assert rows["bitrate"].startswith("128.0") and rows["SNR"] == "exact"
+
+
+def microphone(samples, channels):
+    """Blocks of speech with a pause in it, as a 48 kHz card gives them."""
+    room = np.random.default_rng(1).normal(0, 30, 8000).astype(np.int16)
+    sound = np.concatenate([SPEECH[:12000], room, SPEECH[12000:24000]]).repeat(6)
+    return sound.repeat(channels).reshape(-1, samples, channels)
+
+
+@pytest.mark.parametrize(
+    ("samplerate", "packet_ms", "channels", "from_file"),
+    [(8000, 10, 2, False), (16000, 40, 1, False), (48000, 20, 2, False), (16000, 40, 2, True)],
+)
+def test_the_loopbacks_whole_callback_keeps_the_gil(samplerate, packet_ms, channels, from_file):
+    """One that let go would wait milliseconds for a busy thread to give it back."""
+    options = {"packet_ms": packet_ms, "expected_loss": 10, "dtx": True}
+    loop = Loopback(samplerate, options, losses(15), bypass=False)
+    source = blocks_of(np.tile(SPEECH, 3), loop.length, 1) if from_file else None
+    run = Session(card(48000, channels), loop.carry, samplerate, loop.length, source)
+    blocks = microphone(48 * packet_ms, channels)
+    speaker = np.zeros_like(blocks[0])
+    for key, part in zip(" pgb", np.array_split(blocks, 4), strict=True):
+        loop.press(key)
+        with gil_watch() as turns:
+            for block in part:
+                run.callback(None if from_file else block, speaker)
+            assert not turns
+    assert "on purpose" in loop.statistics(run.meters).rows["lost"]
+
+
+@pytest.mark.parametrize(
+    ("samplerate", "options"),
+    [
+        (8000, {"expected_loss": 10, "dtx": True}),
+        (48000, {"expected_loss": 10, "packet_ms": 60}),
+        (8000, {"payload": "G726-32"}),
+        (8000, {"payload": "PCMA", "packet_ms": 100}),
+    ],
+    ids=str,
+)
+def test_a_calls_whole_callback_keeps_the_gil(samplerate, options):
+    call, connection = call_to_itself(samplerate, SimulatedNetwork(15, 30), **options)
+    run = Session(card(48000), call.carry, samplerate, call.length)
+    blocks, speaker = microphone(480, 2), np.zeros((480, 2), np.int16)
+    with gil_watch() as turns:
+        for number, block in enumerate(blocks):
+            call.press("m" * (number in (350, 360)))
+            run.callback(block, speaker)
+            while not connection.outgoing.empty() and not 100 < number < 120:
+                connection.incoming.append(connection.outgoing.get_nowait())
+        assert not turns
+    counts = call._receiver.statistics
+    assert counts.lost and counts.concealed_ms and counts.stretched_ms
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "news"),
+    [
+        ({}, {}, "connected to"),
+        ({}, {"predictor": "rls"}, "other settings"),
+        ({}, {"payload": "G726-32"}, "another codec"),
+        ({"payload": "G726-32"}, {}, "another codec"),
+    ],
+)
+def test_a_call_says_why_it_plays_nothing(ours, theirs, news):
+    call, connection = call_to_itself(8000, SimulatedNetwork(), **ours)
+    other = rtp.Sender(8000, **theirs)
+    for number, block in enumerate(SPEECH[:16000].reshape(-1, 160)):
+        connection.incoming.append(other.encode(block))
+        call.carry(block[:80]), call.carry(block[80:])
+        if number % 5 == 0:
+            shown = call.statistics(Meters(0.01))
+    assert news in shown.news and ("rejected" in shown.summary) == (ours != theirs)
 
 
 def test_with_losses_the_loopback_waits_for_the_following_packet():
@@ -198,7 +318,7 @@ def test_a_stereo_only_48_khz_device_is_accepted(fake):
 
 def test_an_unplugged_device_is_reported_and_the_audio_so_far_is_kept(fake):
     hookup = devices.hook_up(None, None, True, 8000, False)
-    run = session.Session(hookup, loopback(), None, None)
+    run = Session(hookup, loopback().carry, 8000, 80)
     assert sum(map(len, run.run(lambda: None))) == 5 * 80
     assert "plug it back in" in str(run.failure)
 
