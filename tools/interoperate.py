@@ -20,7 +20,7 @@ from adpcm_nn.files import known_formats
 from adpcm_nn.files.conversion import Conversion, convert
 from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.g726 import probe as g726_probe
-from adpcm_nn.files.g726.dialects import likeliest_dialect
+from adpcm_nn.files.g726.probe import likeliest_dialect
 from adpcm_nn.files.g726.writer import G726Output
 from adpcm_nn.files.jobs import Job
 from adpcm_nn.files.pcm_reader import read_audio

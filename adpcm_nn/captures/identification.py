@@ -14,7 +14,7 @@ from adpcm_nn.captures.spool import Record
 from adpcm_nn.captures.streams import Kind
 from adpcm_nn.errors import CodecError
 from adpcm_nn.files.g726 import probe
-from adpcm_nn.files.g726.dialects import likeliest_dialect
+from adpcm_nn.files.g726.probe import likeliest_dialect
 from adpcm_nn.option_checks import ModelPath
 from adpcm_nn.packets.payload_decoder import PayloadDecoder
 from adpcm_nn.packets.payloads import STANDARDS, AudioDecoder, Standard, standard_decoder

@@ -11,16 +11,14 @@ from adpcm_nn.errors import FormatError, OptionError
 from adpcm_nn.files import known_formats
 from adpcm_nn.files.audio import Audio, Block, as_int16, excerpt, mixed_to_mono, resampled
 from adpcm_nn.files.g726 import headers as g726_headers
-from adpcm_nn.files.g726.reader import open_g726, open_raw_g726
-from adpcm_nn.files.g726.reading_choice import Examination
+from adpcm_nn.files.g726.reader import Examination, open_g726, open_raw_g726
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.known_formats import Family, Format
 from adpcm_nn.files.readers import sndfile
 from adpcm_nn.files.readers.adnn import WHOLE, Decoding, open_adnn
-from adpcm_nn.files.readers.extent import mended_file, real_span
 from adpcm_nn.files.readers.headerless import open_headerless
 from adpcm_nn.files.readers.metadata import with_metadata
-from adpcm_nn.files.readers.spans import Span, stated_span
+from adpcm_nn.files.readers.spans import Span, mended_file, real_span, stated_span
 from adpcm_nn.files.source import Source
 from adpcm_nn.pcm import FloatCheck, Pcm
 

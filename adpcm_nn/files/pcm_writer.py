@@ -14,7 +14,7 @@ import numpy as np
 import soundfile
 
 from adpcm_nn.errors import CodecError, OptionError
-from adpcm_nn.files import au, known_formats, riff
+from adpcm_nn.files import known_formats, riff
 from adpcm_nn.files.audio import LAWS, Audio, as_int16, for_telephone, resampled
 from adpcm_nn.files.destination import can_rewind
 from adpcm_nn.files.readers.sndfile import sound_file
@@ -33,6 +33,7 @@ _ALIASES = {"": "WAV", "WAVE": "WAV", "AIF": "AIFF", "SND": "AU", "SF": "IRCAM",
 # Beyond this a WAV file's sizes overflow, and it has to be RF64.
 _MOST_WAVE_BYTES = riff.UNKNOWN_SIZE - (1 << 22)
 _WAVE_TAGS = {None: 1, "a": 6, "mu": 7}
+_AU_ENCODINGS = {"mu": 1, "a": 27}
 _EXTENSIBLE_GUID = bytes.fromhex("000000001000800000aa00389b71")
 _SOUNDFILE_TAGS = (*riff.TAG_CHUNKS, "license")
 
@@ -122,7 +123,7 @@ def _restore_wave(file: BinaryIO, audio: Audio, wrapper: riff.Wrapper) -> Tally:
 def _write_g711_au(file: BinaryIO, audio: Audio, law: str) -> Tally:
     def header(length: int | None) -> bytes:
         size = length and length * audio.channels
-        return au.pack_header(au.LAW_ENCODINGS[law], audio.samplerate, audio.channels, size)
+        return riff.pack_au_header(_AU_ENCODINGS[law], audio.samplerate, audio.channels, size)
 
     note_lost(audio, ())
     return _write_plain(file, audio, header)

@@ -1,4 +1,4 @@
-"""The parts of a WAV file that libsndfile does not give us: its chunks as bytes, and its tags."""
+"""What libsndfile does not give us: a WAV file's chunks and tags, and headers around any bytes."""
 
 import re
 import struct
@@ -100,6 +100,14 @@ def pack_header(chunks: bytes, data_size: int | None) -> bytes:
         + chunks
         + struct.pack("<4sI", b"data", sizes[1])
     )
+
+
+def pack_au_header(
+    encoding: int, samplerate: int, channels: int, size: int | None, notes: bytes = bytes(8)
+) -> bytes:
+    size = UNKNOWN_SIZE if size is None else min(size, UNKNOWN_SIZE)
+    fields = struct.pack(">5I", 24 + len(notes), size, encoding, samplerate, channels)
+    return b".snd" + fields + notes
 
 
 def tag_chunk(tag: str) -> bytes | None:

@@ -11,7 +11,7 @@ import soundfile
 
 import adpcm_nn
 from adpcm_nn import g711
-from adpcm_nn.files import au, riff
+from adpcm_nn.files import riff
 from support import ROOT, SPEECH, ffmpeg, file_bytes, read, round_trip
 
 PCM = SPEECH[:12001]
@@ -85,7 +85,7 @@ def test_lossless_g711_comes_back_as_the_very_same_octets(run, law, raw, subtype
     assert Path(f"3.{raw}").read_bytes() == octets
     assert (
         Path("2.au").read_bytes()
-        == au.pack_header(au.LAW_ENCODINGS[law], 8000, 1, len(octets)) + octets
+        == riff.pack_au_header({"mu": 1, "a": 27}[law], 8000, 1, len(octets)) + octets
     )
     assert soundfile.info("1.wav").subtype == subtype and facts_of(run, "a.adnn")["lossless"] == law
     run("decode", "a.adnn", "4.flac")

@@ -1,12 +1,16 @@
-"""The headers around G.726 in WAV and Sun AU files, and what they say of their writer."""
+"""How G.726 lies in a file: its bit order, and the WAV and Sun AU headers around it."""
 
 import re
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from adpcm_nn.errors import FormatError, OptionError
-from adpcm_nn.files import au, known_formats, riff
+from adpcm_nn.files import known_formats, riff
 from adpcm_nn.files.input_options import HIGHEST_SAMPLERATE
 from adpcm_nn.files.known_formats import TELEPHONE_RATE
 from adpcm_nn.files.readers.framing import Framing
@@ -157,5 +161,29 @@ def pack_header(
             raise OptionError("AU files hold G.726 at 3, 4 or 5 bits; for 2 bits use .wav or .g726")
         count = "" if samples is None else f" samples {samples}"
         notes = (signature + count).encode().ljust(56, b"\0")
-        return au.pack_header(encodings[bits], samplerate, 1, size, notes)
+        return riff.pack_au_header(encodings[bits], samplerate, 1, size, notes)
     return b""
+
+
+Octets = NDArray[np.uint8]
+_ORDERS: dict[str, Literal["big", "little"]] = {"msb": "big", "lsb": "little"}
+
+
+def _places(bits: int, packing: str) -> Octets:
+    """The shift of each of a code's bits, in the order in which they are sent."""
+    return np.arange(bits, dtype=np.uint8)[:: -1 if packing == "msb" else 1]
+
+
+def unpack(data: bytes, bits: int, packing: str) -> Octets:
+    """The whole codes in `data`, one in each byte."""
+    digits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder=_ORDERS[packing])
+    codes = np.zeros(len(digits) // bits, np.uint8)
+    for column, place in enumerate(_places(bits, packing)):
+        codes |= digits[column : len(codes) * bits : bits] << place
+    return codes
+
+
+def pack(codes: Octets, bits: int, packing: str) -> bytes:
+    """The last byte is padded with zeros."""
+    digits = codes[:, None] >> _places(bits, packing) & 1
+    return np.packbits(digits.ravel(), bitorder=_ORDERS[packing]).tobytes()

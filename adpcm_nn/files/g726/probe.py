@@ -1,4 +1,4 @@
-"""Works out how to read G.726 that has no header: its bits a sample and its bit order."""
+"""Works out from G.726's data alone its bits a sample, its bit order and its dialect."""
 
 import re
 from typing import Any, NamedTuple
@@ -7,15 +7,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adpcm_nn import g726
-from adpcm_nn.files.g726.packing import unpack
-from adpcm_nn.files.g726.spectra import (
-    CLEAR_LEAD,
-    FEWEST_WINDOWS,
-    WINDOW,
-    spectra_of,
-    standard_errors,
-    windows_of,
-)
+from adpcm_nn.codecs.g726.loop import DIALECTS
+from adpcm_nn.files.g726.headers import unpack
+
+WINDOW, HOP = 256, 64
+_TAPER = np.hanning(WINDOW).astype(np.float32)
+FEWEST_WINDOWS = 16
+# A lead is clear at this many standard errors.
+CLEAR_LEAD = 3.0
+
+
+def windows_of(values: NDArray[Any]) -> NDArray[Any]:
+    return np.lib.stride_tricks.sliding_window_view(
+        np.pad(values, (0, max(WINDOW - len(values), 0))), WINDOW
+    )[::HOP]
+
+
+def spectra_of(pcm: NDArray[Any]) -> NDArray[Any]:
+    """Each window's power, kept above 0 for the sake of its logarithm."""
+    bins = np.fft.rfft(windows_of(pcm.astype(np.float32)) * _TAPER)
+    power: NDArray[Any] = (np.square(bins.real) + np.square(bins.imag) + 1)[:, 1:-1]
+    return power
+
+
+def standard_errors(differences: NDArray[Any]) -> float:
+    """How sure it is that the mean is above zero, allowing for the windows' overlap."""
+    if len(differences) < FEWEST_WINDOWS:
+        return 0.0
+    return float(
+        differences.mean() / (differences.std() + 1e-6) * np.sqrt(len(differences) * HOP / WINDOW)
+    )
+
 
 #: A few seconds are usually enough. More is looked at when they are not.
 GLANCED_BYTES, EXAMINED_BYTES = 12_000, 60_000
@@ -182,3 +204,27 @@ def _rank(data: bytes, bits: int | None, packing: str | None) -> Ranking:
         and all(beats(other) for other in others if other.bits != best.bits)
     )
     return Ranking([best, *others], width_clear and all(map(beats, others)), width_clear)
+
+
+# Dialects differ subtly, and less than a second can point to the wrong one.
+FEWEST_DIALECT_CODES = 8000
+
+
+def likeliest_dialect(data: bytes, bits: int, packing: str, presumed: str) -> str:
+    """`presumed`, unless another dialect clearly decodes the data with less noise.
+
+    A decoder that does not match the encoder adds noise, which fills the spectrum's valleys.
+    """
+    data = data[:EXAMINED_BYTES]
+    if 8 * len(data) < FEWEST_DIALECT_CODES * bits:
+        return presumed
+    spectra = {
+        dialect: np.log(spectra_of(g726.decode(data, bits, packing, dialect=dialect)))
+        for dialect in DIALECTS
+    }
+    leads = {
+        dialect: standard_errors((spectra[presumed] - spectrum).clip(-0.5, 0.5).mean(axis=1))
+        for dialect, spectrum in spectra.items()
+    }
+    better = [dialect for dialect, lead in leads.items() if lead > CLEAR_LEAD]
+    return min(better, key=lambda dialect: spectra[dialect].mean(), default=presumed)

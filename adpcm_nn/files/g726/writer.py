@@ -12,7 +12,7 @@ from adpcm_nn.files import known_formats, riff
 from adpcm_nn.files.audio import Audio, Codes, as_int16, for_telephone
 from adpcm_nn.files.destination import can_rewind
 from adpcm_nn.files.g726 import headers
-from adpcm_nn.files.g726.packing import Octets, pack
+from adpcm_nn.files.g726.headers import Octets, pack
 from adpcm_nn.files.known_formats import TELEPHONE_RATE, Format
 from adpcm_nn.files.report import Tally, note_lost, verify
 

@@ -11,8 +11,7 @@ import soundfile
 
 from adpcm_nn.errors import FormatError
 from adpcm_nn.files.audio import BLOCK_SAMPLES, LAWS, Audio, Block
-from adpcm_nn.files.readers.extent import audio_bytes, mended_file
-from adpcm_nn.files.readers.spans import Span
+from adpcm_nn.files.readers.spans import Span, audio_bytes, mended_file
 from adpcm_nn.files.source import Source, spooled
 
 #: The bytes of a sample, for the encodings in which any run of whole samples can be read alone.
