@@ -26,48 +26,26 @@ _STANDARD = {"predictor": "pole-zero", "quantizer": "g726", "effort": 0, "shapin
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     options.add_names(parser, ".adnn")
-    parser.add_argument(
-        "--lossless",
-        action="store_true",
-        default=None,
-        help="keep every sample exactly, and G.711 as G.711; refuse input that cannot be kept so",
-    )
-    parser.add_argument(
-        "--dtx",
-        action="store_true",
-        default=None,
-        help="leave out the pauses, to come back as matching noise",
-    )
-    parser.add_argument(
-        "--samplerate", type=int, metavar="HZ", help="resample first (default: keep the rate)"
-    )
-    parser.add_argument("--mono", action="store_true", help="mix the channels to one first")
-    parser.add_argument(
-        "--format",
-        metavar="NAME",
-        help=f"{_NAMES}; wav and au hold G.726 (default: by OUT's extension)",
-    )
-    parser.add_argument(
-        "--verify", action="store_true", help="decode the bytes as they are written, and check them"
-    )
-    options.add_codec(parser)
-    parser.add_argument(
-        "--band",
-        type=int,
-        metavar="HZ",
-        help="code only the frequencies up to this (default: by the bitrate)",
-    )
-    parser.add_argument(
-        "--dialect", choices=options.DIALECTS, help="whose G.726 arithmetic to write"
-    )
-    parser.add_argument(
-        "--key-interval",
-        type=float,
-        metavar="S",
-        help="seconds between key frames, or 0 for none (default: 1)",
-    )
+    about = "keep every sample exactly; a WAV file comes back byte for byte"
+    add("--lossless", action="store_true", default=None, help=about)
+    tuning = options.add_codec(parser)
+    about = "leave out the pauses, to come back as matching noise"
+    add("--dtx", action="store_true", default=None, help=about)
+    about = "decode the bytes as they are written, and check them"
+    add("--verify", action="store_true", help=about)
+    add("--samplerate", type=int, metavar="HZ", help="resample first (default: keep the rate)")
+    add("--mono", action="store_true", help="mix the channels to one first")
+    about = f"{_NAMES}; wav and au hold G.726 (default: by OUT's extension)"
+    add("--format", metavar="NAME", help=about)
     options.add_threads(parser)
+    about = "code only the frequencies up to this (default: by the bitrate)"
+    tuning.add_argument("--band", type=int, metavar="HZ", help=about)
+    about = "seconds between key frames, or 0 for none (default: 1)"
+    tuning.add_argument("--key-interval", type=float, metavar="S", help=about)
+    about = "whose G.726 arithmetic to write"
+    tuning.add_argument("--dialect", choices=options.DIALECTS, help=about)
     captures.add_arguments(parser)
     options.add_input(parser, listed=True)
 

@@ -26,6 +26,7 @@ Facts = dict[str, Any]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE_OR_FOLDER... [options]"
     parser.add_argument("names", nargs="+", metavar="FILE_OR_FOLDER", help="- is standard input")
     parser.add_argument("--json", action="store_true", help="print JSON; for several files, a list")
     captures.add_arguments(parser, writes=False)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace, _ArgumentGroup
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ TUNING = ("quantizer", "effort", "shaping", "model")
 CODEC = ("predictor", "bits", "bitrate", *TUNING)
 
 
-def add_plugin(parser: ArgumentParser) -> None:
+def add_plugin(parser: ArgumentParser | _ArgumentGroup) -> None:
     parser.add_argument(
         "--plugin",
         action="append",
@@ -28,7 +28,7 @@ def add_plugin(parser: ArgumentParser) -> None:
     )
 
 
-def add_model(parser: ArgumentParser, *, several: bool = False) -> None:
+def add_model(parser: ArgumentParser | _ArgumentGroup, *, several: bool = False) -> None:
     parser.add_argument(
         "--model",
         action="append" if several else "store",
@@ -89,17 +89,9 @@ def decoding(arguments: Namespace) -> Decoding:
     return Decoding(arguments.start, arguments.duration, arguments.model, arguments.enhance)
 
 
-def add_codec(parser: ArgumentParser) -> None:
-    """The arguments named in CODEC."""
-    parser.add_argument(
-        "-p",
-        "--predictor",
-        help="a name with options, as in prnn:modules=5 (default: gru; see the predictors verb)",
-    )
+def add_codec(parser: ArgumentParser) -> _ArgumentGroup:
+    """The arguments named in CODEC. Returns the group of those that few people need."""
     rate = parser.add_mutually_exclusive_group()
-    rate.add_argument(
-        "--bits", type=int, choices=BITS, help="a fixed rate of this many bits a sample"
-    )
     rate.add_argument(
         "--bitrate",
         type=float,
@@ -107,33 +99,44 @@ def add_codec(parser: ArgumentParser) -> None:
         help="a variable rate with this average (default: 2 bits a "
         "sample for gru; other predictors use --bits 4)",
     )
-    add_tuning(parser)
-
-
-def add_tuning(parser: ArgumentParser, *, several_models: bool = False) -> None:
-    """The arguments named in TUNING."""
-    parser.add_argument(
-        "--quantizer",
-        choices=("learned", "envelope", "g726"),
-        help="the step rule (default: the predictor's best)",
+    rate.add_argument(
+        "--bits", type=int, choices=BITS, help="a fixed rate of this many bits a sample"
     )
     parser.add_argument(
+        "-p",
+        "--predictor",
+        help="a name with options, as in prnn:modules=5 (default: gru; see the predictors verb)",
+    )
+    return add_tuning(parser)
+
+
+def add_tuning(parser: ArgumentParser, *, several_models: bool = False) -> _ArgumentGroup:
+    """The arguments named in TUNING."""
+    group = parser.add_argument_group("tuning the codec")
+    group.add_argument(
         "--effort",
         type=int,
         nargs="?",
         const=EFFORT_ALONE,
         metavar="0..4",
-        help="how hard to search; 0 is the fastest (default: the predictor's; alone: 3)",
+        help="how hard to search for the codes that sound best; 0 does not search, and is the "
+        "fastest (default: 1, or 0 with the g726 quantizer; alone: 3)",
     )
-    parser.add_argument(
+    group.add_argument(
         "--no-shaping",
         dest="shaping",
         action="store_false",
         default=None,
         help="leave the noise white: better SNR, worse sound",
     )
-    add_model(parser, several=several_models)
-    add_plugin(parser)
+    group.add_argument(
+        "--quantizer",
+        choices=("learned", "envelope", "g726"),
+        help="the step rule (default: the predictor's best)",
+    )
+    add_model(group, several=several_models)
+    add_plugin(group)
+    return group
 
 
 def given(arguments: Namespace, names: Sequence[str]) -> Any:
@@ -145,17 +148,6 @@ def given(arguments: Namespace, names: Sequence[str]) -> Any:
 
 def numbers(text: str) -> list[float]:
     return [float(item) for item in text.split(",")]
-
-
-def add_loss(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--loss", type=float, metavar="PERCENT", help="lose this share of the packets"
-    )
-    parser.add_argument(
-        "--redundancy",
-        action="store_true",
-        help="repeat each packet in the next, for one packet more of delay",
-    )
 
 
 def add_input(parser: ArgumentParser, *, listed: bool = False, short_names: bool = False) -> None:
