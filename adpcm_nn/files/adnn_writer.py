@@ -1,7 +1,6 @@
 """Codes audio as a `.adnn` stream, in pieces large enough to keep every core busy."""
 
-import time
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
@@ -12,7 +11,7 @@ from adpcm_nn.codecs.container.tags import WAV_TAG, pack_tags, pack_wrapper
 from adpcm_nn.codecs.g711 import law_tables
 from adpcm_nn.errors import CodecError
 from adpcm_nn.files import riff
-from adpcm_nn.files.audio import Audio, Block, as_int16
+from adpcm_nn.files.audio import Audio, as_int16, gathered
 from adpcm_nn.files.pcm_writer import wave_header
 from adpcm_nn.files.readers.adnn import facts_of
 from adpcm_nn.files.report import Tally, verify
@@ -78,21 +77,6 @@ class AdnnOutput:
         Encoder(8000, **options)
 
 
-def _gathered(audio: Audio, threads: int) -> Iterator[Block]:
-    wanted = min(THREAD_SHARE_S * audio.samplerate * threads, MOST_GATHERED_SAMPLES)
-    held, count, since = list[Block](), 0, time.monotonic()
-    for block in audio.blocks:
-        held.append(block)
-        count += block.size
-        late = audio.length is None and time.monotonic() - since > MOST_GATHERING_S
-        if count >= wanted or late:
-            whole, held = np.concatenate(held), []
-            yield whole
-            count, since = 0, time.monotonic()
-    if held:
-        yield np.concatenate(held)
-
-
 def write_adnn(file: BinaryIO, audio: Audio, output: AdnnOutput, threads: int | None) -> Tally:
     lossless = bool(output.options.get("lossless"))
     options: StreamOptions = {**output.options, "tags": _tags_to_keep(audio, lossless)}
@@ -118,7 +102,9 @@ def write_adnn(file: BinaryIO, audio: Audio, output: AdnnOutput, threads: int | 
         if output.verify:
             verify(verifier.decode(data), encoder.reconstructed)
 
-    for block in _gathered(audio, thread_count(threads)):
+    wanted = min(THREAD_SHARE_S * audio.samplerate * thread_count(threads), MOST_GATHERED_SAMPLES)
+    most_s = MOST_GATHERING_S if audio.length is None else math.inf
+    for block in gathered(audio.blocks, wanted, most_s):
         pcm = law_tables(audio.law).expand[block] if audio.law else to_int16(block)
         unmatched = np.concatenate([unmatched, pcm])
         send(encoder.encode(block))

@@ -168,6 +168,8 @@ def _facts(source: Source, kind: Format, options: InputOptions) -> Facts:
         return facts | error.ranking.facts() | {"bytes": source.size, "tags": {}}
     details, samples = audio.details(), sum(map(len, audio.blocks))
     shape = _shape(audio.samplerate, audio.channels, samples, source.bytes_known)
+    if audio.other_tracks:
+        source.notes.append(f"this is the first of its {1 + audio.other_tracks} sound tracks")
     chunks = {"wav_chunks": riff.chunk_names(audio.chunks) or None}
     return {"encoding": audio.encoding} | shape | details | chunks | {"tags": audio.tags}
 

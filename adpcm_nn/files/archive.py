@@ -97,7 +97,7 @@ def _to_disk(file: BinaryIO) -> None:
 
 def _in_the_way(name: str, why: str) -> CodecError:
     """It may be the only copy of an earlier recording of that name, so the user has to say."""
-    return CodecError(f"{name} exists, {why}; use -f to replace it")
+    return CodecError(f"{name} exists, {why}; use -f to replace it, or move it away")
 
 
 class Entry:
@@ -116,12 +116,12 @@ class Entry:
             raise CodecError(f"{job.copy} is an input, and is never overwritten; move it away")
         if not self._force and (earlier := origin_of(job.target)):
             return self._done_before(audio, earlier)
-        if job.copy and audio.has_video:
-            return self._keep(audio, "it has video too")
-        kept_before = self._has_copy and not (self._force or self._has_coded)
-        inexact = self._output.options.get("lossless") and audio.depth == "floating-point"
-        if job.copy and is_compressed and (kept_before or inexact):
-            return self._keep(audio, NOT_SMALLER)
+        if job.copy and (audio.has_video or audio.other_tracks):
+            return self._keep(audio, f"it has {'video' if audio.has_video else 'other tracks'} too")
+        if job.copy and is_compressed and audio.depth and self._output.options.get("lossless"):
+            return self._keep(audio, "--lossless cannot code its samples")
+        if is_compressed and self._has_copy and not (self._force or self._has_coded):
+            return self._keep(audio, NOT_SMALLER)  # As an earlier run found.
         try:
             return self._code(audio, threads)
         except _NotSmaller:
@@ -135,6 +135,11 @@ class Entry:
             raise _in_the_way(target, "but is damaged")
         return replace(_passed(audio, target), size=os.path.getsize(target), done_before=True)
 
+    def _could_be_kept(self, audio: Audio, coded_size: int) -> bool:
+        """Whether the file in the copy's place may be an earlier run's, and not the user's own."""
+        is_small = os.path.getsize(str(self._job.copy)) <= coded_size
+        return not self._job.copy_is_input and (audio.encoding not in WIDTHS or is_small)
+
     def _code(self, audio: Audio, threads: int | None) -> Tally:
         (target, copy), size = (self._job.target, self._job.copy), self._source.bytes_known
         with destination(target, True, self._source.status) as file:
@@ -146,16 +151,10 @@ class Entry:
             # A stream that does not say what it was made from gives way only to its equal.
             if self._has_coded and not self._force and not _has_same_frames(file, target):
                 raise _in_the_way(target, "made in another way")
-            # A file in the copy's place is ours if it is of a kind that we keep.
-            ours = copy and self._has_copy and not self._job.copy_is_input
-            if (
-                copy
-                and ours
-                and (audio.encoding not in WIDTHS or os.path.getsize(copy) <= tally.size)
-            ):
+            if self._has_copy and self._could_be_kept(audio, tally.size):
                 if not self._force:
-                    raise _in_the_way(copy, "and may hold what this recording was before")
-                os.remove(copy)
+                    raise _in_the_way(str(copy), "and may hold what this recording was before")
+                os.remove(str(copy))
             _to_disk(file)
         return tally
 

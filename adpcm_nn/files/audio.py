@@ -1,6 +1,8 @@
 """Audio on its way through a command, a block at a time."""
 
-from collections.abc import Callable, Iterator
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -49,7 +51,9 @@ class Audio:
     depth: str | None = None
     #: Whether it comes from a lossless stream, and should go back into the form that it had.
     restored: bool = False
+    #: What the file has beside this, which is its first sound track.
     has_video: bool = False
+    other_tracks: int = 0
     #: "mu" or "a" while the blocks are G.711 octets.
     law: str | None = None
     codes: Codes | None = None
@@ -64,6 +68,20 @@ class Audio:
     def read(self) -> Block:
         """All that is left, in one array."""
         return np.concatenate(list(self.blocks) or [np.zeros((0, self.channels), np.int16)])
+
+
+def gathered(blocks: Iterable[Block], wanted: int, most_s: float = math.inf) -> Iterator[Block]:
+    """Joined into blocks of `wanted` samples or more, or of what has come in `most_s` seconds."""
+    held, count, since = list[Block](), 0, time.monotonic()
+    for block in blocks:
+        held.append(block)
+        count += block.size
+        if count >= wanted or time.monotonic() - since > most_s:
+            whole, held = np.concatenate(held), []
+            yield whole
+            count, since = 0, time.monotonic()
+    if held:
+        yield np.concatenate(held)
 
 
 def to_float(block: Block) -> NDArray[np.float32]:

@@ -166,6 +166,9 @@ def _convert_parts(
                     raise
                 source.faults.append(f"{title}: {error}")
                 continue
+            if audio.other_tracks and not tally.kept_because:
+                count = 1 + audio.other_tracks
+                source.faults.append(f"only the first of its {count} sound tracks was read")
             tally.target, tally.title = tally.target or job.target, title
             tally.facts[:0] = audio.facts
             if how.encodes:

@@ -1,6 +1,5 @@
 """Finding the recordings in the files and folders that a user names."""
 
-import contextlib
 import os
 import re
 import stat
@@ -23,13 +22,16 @@ _LITTER = re.compile(
     re.IGNORECASE,
 )
 # macOS keeps a file's attributes in a twin whose name starts with "._", on other systems' disks.
-_TWIN_MAGIC, _SHORTEST_TWIN = b"\0\5\x16\7", 26
+_TWIN, _SHORTEST_TWIN = b"\0\5\x16\7", 26
+#: Zip, which office documents are too, gzip, 7z and RAR.
+_PACKED = re.compile(rb"PK\x03\x04|\x1f\x8b\x08|7z\xbc\xaf|Rar!\x1a")
 _PICTURE = re.compile(
     rb"\x89PNG\r\n|\xff\xd8\xff...(JFIF|Exif)|GIF8[79]a|RIFF....WEBP|%PDF-\d"
     rb"|....ftyp(hei[cx]|mif1|avif)",
     re.DOTALL,
 )
-_CONTROLS = re.compile(r"[\0-\x08\x0b\x0e-\x19\x1c-\x1f\x7f]")
+#: JPEG, BMP, TIFF and Windows' icons, whose signatures are too short to go by alone.
+_NAMED_PICTURE = re.compile(rb"\xff\xd8\xff|BM|II\*\0|MM\0\*|\0\0\x01\0")
 #: A file is judged by so much of each of its ends.
 _EXAMINED_BYTES = 1 << 14
 
@@ -80,20 +82,10 @@ def _walk(top: Path, found: Found, hidden: bool) -> Iterator[Path]:
                 waiting.append(path)
 
 
-def _is_text(data: bytes, named_so: bool) -> bool:
-    """Quiet G.711 has no control characters either, but half its bytes are not UTF-8."""
-    wide = named_so and data.startswith((b"\xff\xfe", b"\xfe\xff")) and b"\0" in data
-    text = data.decode("utf-16" if wide else "utf-8", "replace")
-    spaced = bool(re.search(r"[ \n]", text))
-    if _CONTROLS.search(text):
-        return False
-    if text.count("\ufffd") > len(text) / 10:  # Text in an older encoding has to be named so.
-        return named_so and spaced
-    return named_so or spaced or len(data) < 80  # That is 10 ms of G.711.
-
-
 def _examine(path: Path) -> tuple[Format | None, bool]:
     """Its format, by its first bytes or its name; and if it has none, whether it may be audio."""
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise OSError("it is not an ordinary file")
     with open(path, "rb") as file:
         head = file.read(_EXAMINED_BYTES)
         file.seek(max(file.seek(0, os.SEEK_END) - _EXAMINED_BYTES, len(head)))
@@ -105,27 +97,23 @@ def _examine(path: Path) -> tuple[Format | None, bool]:
         return named, True
     if media in ("audio", "video"):
         return known_formats.OTHER_MEDIA, True
-    is_picture = media == "image" or _PICTURE.match(head)
-    return None, not (is_picture or _is_text(head + tail, media in ("text", "application")))
+    if _PACKED.match(head):
+        raise OSError("it is packed, and may hold recordings; unpack it or move it away")
+    is_picture = _PICTURE.match(head) or (media == "image" and _NAMED_PICTURE.match(head))
+    return None, not (is_picture or known_formats.is_text(head + tail, path.suffix))
 
 
 def _is_twin(path: Path) -> bool:
-    with contextlib.suppress(OSError):
-        if path.name.startswith("._") and path.is_file():
-            with open(path, "rb") as file:
-                head = file.read(_SHORTEST_TWIN)
-            return head.startswith(_TWIN_MAGIC) or len(head) < _SHORTEST_TWIN
-    return False
+    with open(path, "rb") as file:
+        return (head := file.read(_SHORTEST_TWIN)).startswith(_TWIN) or len(head) < _SHORTEST_TWIN
 
 
 def _search(folder: Path, found: Found, options: InputOptions, everything: bool) -> None:
     kinds: dict[Path, Format | None] = {}
     for path in _walk(folder, found, hidden=everything):
-        if _is_twin(path):
-            continue
         try:
-            if not stat.S_ISREG(path.stat().st_mode):
-                raise OSError("it is not an ordinary file")
+            if path.name.startswith("._") and path.is_file() and _is_twin(path):
+                continue
             kind, may_be_audio = _examine(path)
         except OSError as error:
             found.left_out[path] = reason_for(error)

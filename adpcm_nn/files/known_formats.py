@@ -115,8 +115,10 @@ FORMATS = (
     Format(Family.COMPRESSED, "voc", rb"Creative Voice File"),
     Format(Family.COMPRESSED, "ilbc lbc", rb"#!iLBC"),
     *(Format(Family.COMPRESSED, name) for name in ("aac", "ac3", "ape", "avi", "dss", "shn", "wv")),
-    *(Format(Family.COMPRESSED, name, demuxer=name) for name in ("g722", "g728", "g729")),
-    Format(Family.COMPRESSED, "g723 g723_1", demuxer="g723_1"),
+    *(Format(Family.COMPRESSED, name, demuxer=name) for name in ("g728", "g729")),
+    Format(Family.COMPRESSED, "g722 722", demuxer="g722"),
+    Format(Family.COMPRESSED, "sbc msbc", demuxer="sbc"),
+    Format(Family.COMPRESSED, "g723 g723_1 tco rco", demuxer="g723_1"),
     CAPTURE,
     Format(Family.FOREIGN, "g711 g719 silk siren7 siren14 ds2 dvf msv"),
 )
@@ -159,3 +161,16 @@ def media_type(suffix: str) -> str:
     if re.search("mpegurl|scpls|midi", kind, re.IGNORECASE) or suffix.lower() == ".ts":
         return "text"
     return "" if kind == "application/octet-stream" else kind.partition("/")[0]
+
+
+def is_text(data: bytes, suffix: str) -> bool:
+    """Quiet G.711 has no control characters either, but half its bytes are not UTF-8."""
+    named_so = media_type(suffix) in ("text", "application", "image")
+    wide = named_so and data.startswith((b"\xff\xfe", b"\xfe\xff")) and b"\0" in data
+    text = data.decode("utf-16" if wide else "utf-8", "replace")
+    spaced = bool(re.search(r"[ \n]", text))
+    if re.search(r"[\0-\x08\x0b\x0e-\x19\x1c-\x1f\x7f]", text):
+        return False
+    if text.count("\ufffd") > len(text) / 10:  # Text in an older encoding has to be named so.
+        return named_so and spaced
+    return named_so or spaced or len(data) < 80  # That is 10 ms of G.711.

@@ -36,12 +36,6 @@ def _looks_like_g726(source: Source, options: InputOptions) -> bool:
     return Examination(source, g726_headers.G726Storage("raw"), options).finds_g726()
 
 
-def _is_text(source: Source) -> bool:
-    """One character over and over is left out, since coded silence may be that."""
-    text = source.head(_TEXT_BYTES).decode("utf-8-sig", errors="replace").rstrip("\ufffd")
-    return len(set(text)) > 2 and "\ufffd" not in text and "".join(text.split()).isprintable()
-
-
 def format_of(source: Source, options: InputOptions = AS_STATED) -> Format:
     """By its signature, else by its name, else by its data. Raises FormatError if none tells."""
     head, named = source.head(known_formats.SIGNATURE_BYTES), options.named(source.suffix)
@@ -61,7 +55,7 @@ def format_of(source: Source, options: InputOptions = AS_STATED) -> Format:
     if resembles_magic(head):
         return known_formats.ADNN
     if not options.describe_g726:
-        if _is_text(source):  # Some of it would pass for G.726.
+        if known_formats.is_text(source.head(_TEXT_BYTES), source.suffix):  # Some passes for G.726.
             raise FormatError("not audio that can be read: it is text")
         from adpcm_nn.files.readers import ffmpeg
 

@@ -156,13 +156,13 @@ GSM = file_bytes(PCM, 8000, "RAW", "GSM610")
 @pytest.mark.parametrize("law", ["mu", "a"])
 @pytest.mark.parametrize("pcm", [PCM, PCM // 300, 0 * PCM], ids=["loud", "quiet", "silent"])
 def test_what_is_not_known_to_be_text_or_a_picture_is_named(run, law, pcm):
-    names = ["call3.dat", "call4", "call5.001", ".hidden/call6", ".call7"]
+    names = ["call3.dat", "call4", "call5.001", ".hidden/call6", ".call7", "call8.jpg"]
     lay_out({"a.wav": WAVE} | dict.fromkeys(names, g711.encode(pcm, law=law)))
     outcome = run(*ENCODE)
     named = re.findall(r"left out: in/(\S+):", "\n".join(outcome.messages))
     assert outcome.status == 1 and named == sorted(names) and written() == ["a.adnn"]
     assert run(*ENCODE, "--input-format", "ul" if law == "mu" else "al").status == 0
-    assert len(written()) == 6
+    assert len(written()) == 7
 
 
 def test_text_pictures_and_litter_are_known_by_what_they_hold(run):
@@ -187,6 +187,7 @@ def test_text_pictures_and_litter_are_known_by_what_they_hold(run):
     assert "6 other files" in outcome.messages[-2]
     lay_out({"call.log": g711.encode(PCM), "calls.zip": b"PK\3\4" + bytes(99)})
     assert "2 left out" in run(*ENCODE).messages[-1]
+    assert "calls.zip: it is packed" in run(*ENCODE, "--input-format", "ul").messages[-2]
 
 
 def test_recordings_in_the_output_folder_are_archived_too(run):
@@ -267,6 +268,16 @@ def test_a_video_is_kept_whole_and_a_picture_is_named(run):
         outcome = run(*ENCODE)
         assert outcome.status == 0 and written() == ["a.adnn", "film.mkv"]
         assert re.search("not kept: in/a.flac: .*picture", outcome.messages[-2])
+
+
+def test_what_coding_would_lose_part_of_is_kept_whole(run):
+    os.mkdir("in")
+    ffmpeg("-t", 1, "-map", 0, "-map", 0, "-c:a", "flac", "in/two.mka")
+    ffmpeg("-t", 1, "-sample_fmt", "s32", "in/deep.flac")
+    assert run(*ENCODE, "--lossless").status == 0 and written() == ["deep.flac", "two.mka"]
+    assert run("info", "out").status == 0
+    outcome = run("encode", "in/two.mka", "-p", "rls")
+    assert outcome.status == 1 and "first of its 2 sound tracks" in outcome.messages[0]
 
 
 def test_a_file_that_grows_while_it_is_read_is_not_whole(run, monkeypatch):

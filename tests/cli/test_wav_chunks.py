@@ -107,6 +107,11 @@ def test_other_containers_keep_their_own_tags_and_name_their_chunks(run):
     assert "no place for its caller" in run("decode", "a.adnn", "b.wav").messages[0]
     ffmpeg("-t", 0.2, "-metadata", "title=A", "-write_id3v2", 1, "a.aiff")
     assert "ID3 chunk cannot be kept" in run("encode", "a.aiff", *RLS).messages[0]
+    aiff = file_bytes(PCM[:800], 8000, "AIFF")
+    comments = struct.pack(">4sIH6xH3sx6xH2s", b"COMT", 24, 2, 3, b"Ann", 2, b"Cy")
+    body = b"AIFF" + comments + aiff[12:]
+    Path("b.aiff").write_bytes(b"FORM" + struct.pack(">I", len(body)) + body)
+    assert adpcm_nn.info("b.aiff").tags == {"comment": "Ann;Cy"}
     sphere = file_bytes(PCM, 8000, "NIST")
     field = b"speaker_id -s4 fcj0\nend_head"
     Path("a.sph").write_bytes(sphere[:1024].replace(b"end_head", field)[:1024] + sphere[1024:])

@@ -10,7 +10,7 @@ import av
 import numpy as np
 
 from adpcm_nn.errors import FormatError
-from adpcm_nn.files.audio import BLOCK_SAMPLES, Audio, Block
+from adpcm_nn.files.audio import BLOCK_SAMPLES, Audio, Block, gathered
 from adpcm_nn.files.readers.joins import stream_starts
 from adpcm_nn.files.riff import tag_text
 from adpcm_nn.files.source import Source, spooled
@@ -156,18 +156,6 @@ class _Timeline:
             yield samples.reshape(count, self.channels)
 
 
-def _gathered(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Frames are too short for the stages that follow to be quick."""
-    held, count = list[Block](), 0
-    for block in blocks:
-        held.append(block)
-        if (count := count + block.size) >= BLOCK_SAMPLES // 4:
-            yield np.concatenate(held)
-            held, count = [], 0
-    if held:
-        yield np.concatenate(held)
-
-
 def tags_of(container: Any) -> dict[str, str]:
     found = container.streams.audio[0].metadata | container.metadata
     tags = {
@@ -183,8 +171,6 @@ def tags_of(container: Any) -> dict[str, str]:
 
 def _note_the_rest(container: Any, source: Source) -> bool:
     """Say what the file holds beside its first sound track, and return whether that is video."""
-    if (tracks := len(container.streams.audio)) > 1:
-        source.faults.append(f"only the first of its {tracks} sound tracks was read")
     stills = [bool(s.disposition & s.disposition.attached_pic) for s in container.streams.video]
     rest = {
         "video": not all(stills),
@@ -201,7 +187,9 @@ def _open_container(stack: contextlib.ExitStack, file: IO[bytes], demuxer: str |
     try:
         container = stack.enter_context(container_of(file, name=demuxer))
     except av.FFmpegError as error:
-        raise FormatError(f"not audio that can be read ({error.strerror})") from None
+        raise FormatError(
+            f"not audio that can be read: it is damaged, or of an unknown kind ({error.strerror})"
+        ) from None
     if not container.streams.audio:
         raise FormatError("it has no sound")
     if container.streams.audio[0].codec_context is None:
@@ -253,9 +241,10 @@ def open_media(source: Source, file: IO[bytes], demuxer: str | None = None) -> A
     return Audio(
         timeline.samplerate,
         timeline.channels,
-        _gathered(blocks()),
+        gathered(blocks(), BLOCK_SAMPLES // 4),
         encoding=codec.long_name.split()[0] if itu else codec.canonical_name.upper(),
         depth=depth if first.format.bits > 16 else None,
         has_video=_note_the_rest(container, source),
+        other_tracks=len(container.streams.audio) - 1,
         tags=tags_of(container),
     )

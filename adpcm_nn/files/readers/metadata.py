@@ -1,6 +1,7 @@
 """What a container holds beside its audio. That is kept, or else named."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from adpcm_nn.codecs.container.header import LONGEST_TAGS
@@ -14,19 +15,32 @@ from adpcm_nn.files.source import Source
 #: No more of a file's chunks than this is read. It may yet deflate to fit among the tags.
 MOST_CHUNK_BYTES = 4 * LONGEST_TAGS
 #: AIFF's and CAF's chunks of text, which become tags.
-_TEXT_CHUNKS = {b"NAME", b"AUTH", b"(c) ", b"ANNO", b"APPL", b"info"}
+_TEXT_CHUNKS = {b"NAME", b"AUTH", b"(c) ", b"ANNO", b"COMT", b"APPL", b"info"}
+#: These name loudspeakers, which for one channel or two goes without saying.
+_LAYOUT_CHUNKS = {b"chan", b"CHAN"}
 _SPHERE_FIELD = re.compile(r"^(?!sample_|channel_count|channels_)(\w+) -\w+ (.+)", re.MULTILINE)
 
 
+def _aiff_comments(body: bytes) -> Iterator[str]:
+    """After a count, each has a time and a marker in six bytes, then its size and its text."""
+    position = 2
+    while position + 8 < len(body):
+        start, size = position + 8, int.from_bytes(body[position + 6 : position + 8])
+        yield riff.tag_text(body[start : start + size].rstrip(b"\0"))
+        position = start + size + size % 2
+
+
 def _header_tags(source: Source, span: Span) -> dict[str, str]:
-    """The text that libsndfile leaves out: AU's annotation, SPHERE's fields and CAF's own keys."""
+    """The text that libsndfile leaves out of CAF, AIFF, SPHERE and AU."""
     magic = source.head(4)
     if magic == b"caff":
         texts = riff.tag_text(span.body(source, b"info")[4:]).split("\0")
         pairs = zip(texts[::2], texts[1::2], strict=False)
         return {"software" if key == "encoder" else key: text for key, text in pairs if text}
     if span.chunking:
-        return {}
+        comments = ";".join(_aiff_comments(span.body(source, b"COMT")))
+        name = "comments" if span.body(source, b"ANNO") else "comment"
+        return {name: comments} if comments else {}
     head = source.head(min(span.offset, LONGEST_TAGS))
     if magic == b"NIST":
         return dict(_SPHERE_FIELD.findall(riff.tag_text(head.partition(b"end_head")[0])))
@@ -49,11 +63,12 @@ def _wrapper(source: Source, span: Span, audio: Audio) -> riff.Wrapper | None:
 def with_metadata(audio: Audio, source: Source, span: Span) -> Audio:
     is_wave, room = source.read_at(8, 4) == b"WAVE", MOST_CHUNK_BYTES
     chunks, left = list[riff.Chunk](), list[riff.Chunk]()
+    implied = riff.DERIVED | _TEXT_CHUNKS | (_LAYOUT_CHUNKS if audio.channels <= 2 else set())
     for name, offset, size in span.places:
         if is_wave and size <= room and name not in riff.DERIVED:
             chunks.append(riff.Chunk(name, source.read_at(offset, size)))
             room -= size
-        elif name not in riff.DERIVED | _TEXT_CHUNKS:
+        elif name not in implied:
             left.append(riff.Chunk(name, b""))
     tags = audio.tags | _header_tags(source, span) | riff.read_tags(chunks, span.byte_order)
     if span.byte_order != "<":  # Their numbers would be the wrong way round in what we write.
