@@ -150,7 +150,7 @@ class Entry:
                 raise _NotSmaller
             # A stream that does not say what it was made from gives way only to its equal.
             if self._has_coded and not self._force and not _has_same_frames(file, target):
-                raise _in_the_way(target, "made in another way")
+                raise _in_the_way(target, "and may hold another recording")
             if self._has_copy and self._could_be_kept(audio, tally.size):
                 if not self._force:
                     raise _in_the_way(str(copy), "and may hold what this recording was before")
@@ -164,6 +164,6 @@ class Entry:
             raise CodecError(f"{copy} is an input, and is never overwritten; move it away")
         if self._has_coded and target != copy:
             if not self._force:
-                raise _in_the_way(target, "made in another way")
+                raise _in_the_way(target, "and may hold another recording")
             os.remove(target)
         return keep_original(self._source, audio, copy, self._force, why)

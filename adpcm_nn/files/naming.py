@@ -7,7 +7,7 @@ import os
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -90,20 +90,24 @@ class Names:
     def _existing(self, name: Path) -> list[Path]:
         return self._listing(name.parent).get(folded(name.name), [])
 
-    def _is_output_of(self, path: Path, source: Path, by_date: bool) -> bool:
-        """A stream says what it was made from. Of any other file, only its bytes or date tell."""
+    def _names_as_source(self, path: Path, source: Path) -> bool:
         origin = self._origin_of(path)
-        if by_date:
-            is_copy = source.suffix == path.suffix and path.is_file() and same_bytes(path, source)
-            return is_copy or (not origin and same_date(path, source))
         return bool(origin and origin[0] == name_hash(source.name))
 
-    def _earlier(self, source: Path, names: Iterator[Path], by_date: bool) -> Path | None:
+    def _is_copy_of(self, path: Path, source: Path) -> bool:
+        return source.suffix == path.suffix and path.is_file() and same_bytes(path, source)
+
+    def _has_date_of(self, path: Path, source: Path) -> bool:
+        return not self._origin_of(path) and same_date(path, source)
+
+    def _earlier(
+        self, source: Path, names: Iterator[Path], is_output_of: Callable[[Path, Path], bool]
+    ) -> Path | None:
         """The name that an earlier run gave, whatever other inputs there were then."""
         first, *others = itertools.islice(names, NAMES_SEARCHED)
         for name in (*others, first):
             there = (each for each in self._existing(name) if self._name_of(each) == name.name)
-            owned = any(self._is_output_of(each, source, by_date) for each in there)
+            owned = any(is_output_of(each, source) for each in there)
             if owned and folded(name) not in self._taken:
                 return name
         return None
@@ -126,16 +130,15 @@ class Names:
 
         chosen: dict[Path, Path] = {}
         searched = [source for source, place in places.items() if self._listing(place.parent)]
-        for by_date, source in itertools.product((False, True), searched):
-            if source not in chosen and (name := self._earlier(source, names(source), by_date)):
+        surest_first = (self._names_as_source, self._is_copy_of, self._has_date_of)
+        for test, source in itertools.product(surest_first, searched):
+            if source not in chosen and (name := self._earlier(source, names(source), test)):
                 give(source, name)
         # Inputs that differ only in their extension keep it: a.wav.adnn and a.flac.adnn.
         uses = Counter(folded(next(names(source))) for source in places)
         for source in places:
             if source not in chosen:
                 shared = uses[folded(next(names(source)))] > 1
-                give(
-                    source,
-                    next(filter(self._is_free, itertools.islice(names(source), shared, None))),
-                )
+                candidates = itertools.islice(names(source), shared, None)
+                give(source, next(filter(self._is_free, candidates)))
         return chosen

@@ -95,7 +95,11 @@ class Tree:
                 held[path.read_bytes()] += 1
                 if path.suffix == ".adnn":
                     held[adpcm_nn.read(path)[0].tobytes()] += 1
-        for path, forms in [*self.current.items(), *self.deleted]:
+        stems = Counter(path.stem.lower() for path in [*self.current, *dict(self.deleted)])
+        # A stream that names no source is replaced by -f, if a later input needs its name.
+        rivalled = {Path(f"{stem}.adnn") for stem, count in stems.items() if count > 1}
+        deleted = [each for each in self.deleted if Path(each[0].name.lower()) not in rivalled]
+        for path, forms in [*self.current.items(), *deleted]:
             count = sum(held[form] for form in forms)
             lies_there = path.is_relative_to(self.out) and path in self.current
             assert count == 1 or (count == 2 and lies_there), path

@@ -268,6 +268,12 @@ def test_what_ffmpeg_reads_is_read_under_any_name(heard, tmp_path, name, options
     assert pcm.std() == pytest.approx(theirs.std(), rel=0.02)
 
 
+def test_an_mp3_of_a_few_frames_is_read(tmp_path):
+    for length in range(200, 2000, 200):
+        (path := tmp_path / "a.mp3").write_bytes(file_bytes(PCM[-length:], 8000, "MP3"))
+        assert adpcm_nn.info(path).frames == length
+
+
 def test_bw64_is_read(heard):
     pcm, faults = heard(b"BW64" + file_bytes(PCM, 8000, "RF64")[4:])
     assert not faults and np.array_equal(pcm, PCM)

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 from collections.abc import Generator, Iterable, Iterator
 from typing import IO, Any
 
@@ -20,6 +21,7 @@ _BARRED = {"concat", "dash", "hls", "imf", "rtp", "rtsp", "sap", "sbg", "sdp", "
 _DEMUXERS = ",".join(av.formats_available - _BARRED - {"amrnb", "amrwb", "gsm"})
 #: FFmpeg is this sure, out of 100, of a signature or of a long run of frames.
 _CONVINCING_SCORE, _CONVINCING_PACKETS = 51, 16
+_MP3_FRAME = rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]"
 _PIPED_SAMPLE_BYTES = 60_000
 #: Timestamps waver by a frame or two. A longer gap is filled, up to this much in a file.
 SHORTEST_GAP_S, MOST_SILENCE_S = 0.05, 6 * 3600
@@ -227,6 +229,8 @@ def open_media(source: Source, file: IO[bytes], demuxer: str | None = None) -> A
             remarks = source.faults if codec.name == "flac" else source.notes
             remarks.append(f"its timestamps skip {timeline.silence_s:.2f} s, which is left silent")
 
+    if source.suffix == ".mp3" and re.match(_MP3_FRAME, source.head(2)):
+        demuxer = "mp3"  # FFmpeg is not told the name, and cannot tell a few frames without it.
     streams = _streams(source, file, demuxer)
     source.resources.callback(streams.close)
     container = next(streams)
