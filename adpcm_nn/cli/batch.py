@@ -9,7 +9,7 @@ from adpcm_nn.cli.messages import FAILED, complain, counted, progress_bar, say, 
 from adpcm_nn.decibels import decibels
 from adpcm_nn.errors import CodecError, reason_for
 from adpcm_nn.files.conversion import Conversion, convert
-from adpcm_nn.files.destination import is_closed_pipe
+from adpcm_nn.files.destination import is_closed_pipe, remove_unfinished
 from adpcm_nn.files.jobs import Job, Plan
 from adpcm_nn.files.report import Progress, Report, Tally
 from adpcm_nn.kernels.compiler import working_time
@@ -121,11 +121,9 @@ class _Summary:
 
 def run_jobs(plan: Plan, how: Conversion, threads: int | None) -> int:
     """Run them all, going on past failures, and return the exit status."""
-    threads, jobs, label = (
-        thread_count(threads),
-        plan.jobs,
-        "encoding" if how.encodes else "decoding",
-    )
+    threads, jobs = thread_count(threads), plan.jobs
+    label = "encoding" if how.encodes else "decoding"
+    remove_unfinished(name for j in jobs if j.in_folder for name in (j.target, j.copy) if name)
     threads_each = max(threads // max(len(jobs), 1), 1)
     how = replace(how, decoding=replace(how.decoding, threads=threads_each))
     if len(jobs) == 1 and not plan.found:

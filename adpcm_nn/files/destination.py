@@ -7,6 +7,7 @@ import re
 import stat
 import sys
 import unicodedata
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -113,12 +114,27 @@ def _created(path: Path, target: Path, like: os.stat_result | None) -> BinaryIO:
     return file
 
 
+def _unfinished_prefix(target: Path) -> str:
+    return f"{UNFINISHED}{zlib.crc32(os.fsencode(target.name)):08x}-"
+
+
+def remove_unfinished(targets: Iterable[str]) -> None:
+    """What a killed job left of these files. It may hold audio that has since been redacted."""
+    ours = {path.with_name(_unfinished_prefix(path)) for path in map(Path, targets)}
+    for folder in {path.parent for path in ours}:
+        for path in folder.glob(f"{UNFINISHED}*-*.part"):
+            if path.with_name(path.name[: path.name.rindex("-") + 1]) in ours:
+                with contextlib.suppress(OSError):
+                    path.unlink()
+
+
 @contextlib.contextmanager
 def _replacement(
     name: str | Path, force: bool, like: os.stat_result | None, precious: bool
 ) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(name))
-    unfinished = target.with_name(f"{UNFINISHED}{os.urandom(6).hex()}.part")
+    prefix = UNFINISHED if precious else _unfinished_prefix(target)
+    unfinished = target.with_name(f"{prefix}{os.urandom(6).hex()}.part")
     try:
         with _created(unfinished, target, like) as file:
             yield file

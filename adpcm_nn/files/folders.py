@@ -18,7 +18,7 @@ from adpcm_nn.files.known_formats import Family, Format
 #: What macOS and Windows leave in any folder or on any disk, and our own unfinished files.
 _LITTER = re.compile(
     r"\.DS_Store|(eh)?thumbs\.db|desktop\.ini|\.Spotlight-V100|\.fseventsd|\.TemporaryItems"
-    rf"|System Volume Information|{re.escape(UNFINISHED)}[0-9a-f]+\.part",
+    rf"|System Volume Information|{re.escape(UNFINISHED)}[-0-9a-f]+\.part",
     re.IGNORECASE,
 )
 # macOS keeps a file's attributes in a twin whose name starts with "._", on other systems' disks.

@@ -89,9 +89,10 @@ class Tree:
 
     def check(self):
         held = Counter()
+        assert not list(self.out.rglob("*.part"))
         for path in self.out.rglob("*"):
             # A recording that lay in the output folder is an original, unless it has to stay.
-            if path.is_file() and path.suffix != ".part":
+            if path.is_file():
                 held[path.read_bytes()] += 1
                 if path.suffix == ".adnn":
                     held[adpcm_nn.read(path)[0].tobytes()] += 1
@@ -114,6 +115,8 @@ def interrupted(run, words, after):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(archive, "_to_disk", stop_at_last)
+        if after % 2:  # It is killed outright, and tidies nothing away.
+            patch.setattr(Path, "unlink", lambda path, missing_ok=False: None)
         run(*words)
 
 
@@ -129,8 +132,6 @@ def test_after_exit_0_every_recording_is_there_once_and_current(run, seed):
             if tree.current and tree.random.random() < 0.6:
                 change()
         interrupted(run, words + ["-f"] * tree.pick([0, 1]), tree.random.integers(5))
-        tree.out.mkdir(exist_ok=True)
-        (tree.out / ".adpcm-nn-00ff.part").write_bytes(b"ADNN")
 
         for force in ([], ["-f"], ["-f"], ["-f"]):
             if not (outcome := run(*words, *force)).status:
