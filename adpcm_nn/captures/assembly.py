@@ -1,14 +1,18 @@
-"""Puts a captured stream's packets in order, and its audio together in true time."""
+"""Puts a captured stream's audio together in order and in true time, and mixes streams."""
 
 import heapq
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
 
 from adpcm_nn.dsp.recent import joined
 from adpcm_nn.errors import FormatError
+from adpcm_nn.files.audio import Audio, as_int16, resampled
 from adpcm_nn.packets.timeline import MEMORY, Placed
-from adpcm_nn.pcm import Pcm
+from adpcm_nn.pcm import FULL_SCALE, Pcm
 from adpcm_nn.rtp.rendering import Renderer
 
 #: Packets that stay this much later than those before them follow a pause that the timestamps
@@ -19,8 +23,6 @@ AROUND_PACKETS, PACED = 512, 16
 #: Gaps may come to this much plus this many times the audio, lest a tiny file fill a disk.
 FREE_GAPS_S, GAPS_TO_AUDIO = 900, 100
 BLOCK_SAMPLES = 1 << 16
-#: The kind of a packet that is a telephone event.
-EVENT = -1
 
 
 def in_order(packets: Iterable[Placed]) -> Iterator[Placed]:
@@ -57,15 +59,18 @@ def _pause(before: deque[Placed], ahead: deque[Placed], samplerate: int) -> int:
 
 
 def _with_gaps(packets: Iterable[Placed], samplerate: int) -> Iterator[tuple[int, Placed]]:
-    """Each packet, after the length of the gap before it."""
+    """Each packet, after the length of the gap before it. The audio starts at the time 0."""
     before, ahead = deque[Placed](maxlen=AROUND_PACKETS), deque[Placed]()
     for following in itertools.chain(packets, [None] * AROUND_PACKETS):
         if following:
             ahead.append(following)
         if not ahead or (following and len(ahead) < AROUND_PACKETS):
             continue
-        placed, gap = ahead[0], 0
-        if before:
+        placed = ahead[0]
+        if not before:  # The stream may have opened with other packets, such as key presses.
+            lateness = placed.position + min(map(_transit, ahead))
+            gap = lateness if lateness >= SHORTEST_PAUSE_S * samplerate else 0
+        else:
             last = before[-1]
             gap = max(placed.position - last.position - (last.packet.length or 0), 0)
             if pause := _pause(before, ahead, samplerate):
@@ -82,7 +87,7 @@ def _pieces(packets: Iterable[Placed], renderer: Renderer, samplerate: int) -> I
         for placed in in_order(packets):
             if placed.packet.length is not None:
                 yield placed
-            elif placed.packet.kind == EVENT:
+            elif placed.packet.payload:  # A key press, or audio for another track.
                 events.append(placed.order)
 
     for gap, placed in _with_gaps(timed(), samplerate):
@@ -107,3 +112,38 @@ def audio_blocks(packets: Iterable[Placed], renderer: Renderer, samplerate: int)
             block, held = [], 0
     if held:
         yield joined(block)[:, None]
+
+
+class Track:
+    """Audio for one channel of a mix, which is not opened until its start."""
+
+    def __init__(self, audio: Callable[[], Audio], channel: int, start_s: float) -> None:
+        self._audio, self._channel, self._start_s = audio, channel, start_s
+        self._blocks: Iterator[Pcm] | None = None
+        self._held = np.zeros(0, np.int16)
+
+    def add_to(self, block: NDArray[np.int32], at: int, samplerate: int) -> int:
+        """Mix it into the block that starts at `at`, and say how far into that block it lasts."""
+        filled = max(round(self._start_s * samplerate) - at, 0)
+        while filled < len(block):
+            if not len(self._held):
+                self._blocks = self._blocks or as_int16(resampled(self._audio(), samplerate)).blocks
+                if (more := next(self._blocks, None)) is None:
+                    break
+                self._held = more[:, 0]
+            piece, self._held = np.split(self._held, [len(block) - filled])
+            block[filled : filled + len(piece), self._channel] += piece
+            filled += len(piece)
+        return filled
+
+
+def mix(tracks: list[Track], samplerate: int, channels: int) -> Audio:
+    def blocks(playing: list[Track]) -> Iterator[Pcm]:
+        for at in itertools.count(0, BLOCK_SAMPLES):
+            block = np.zeros((BLOCK_SAMPLES, channels), np.int32)
+            ends = {each: each.add_to(block, at, samplerate) for each in playing}
+            yield block[: max(ends.values())].clip(-FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+            if not (playing := [each for each, end in ends.items() if end >= BLOCK_SAMPLES]):
+                return
+
+    return Audio(samplerate, channels, blocks(tracks))

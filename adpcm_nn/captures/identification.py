@@ -141,12 +141,8 @@ def _g726(
             "that in either bit order; try --packing lsb or --packing msb",
         )  # fmt: skip
     standard = Standard(bits, packing=packing)
-    coding = _standard(
-        standard,
-        rate,
-        evidence,
-        hints.dialect or likeliest_dialect(data, bits, packing, "standard"),
-    )
+    dialect = hints.dialect or likeliest_dialect(data, bits, packing, "standard")
+    coding = _standard(standard, rate, evidence, dialect)
     tried = packets.payloads[:MOST_TRIED]
     if hints.packing or 2 * sum(could_be_g726(each, standard) for each in tried) > len(tried):
         return coding
@@ -171,7 +167,8 @@ def _ours(
         decoder.decode(payload)
     if 2 * decoder.rejected >= len(tried):
         return Coding(OURS, rate, evidence, problem="its packets fail their check")
-    return Coding(OURS, rate, evidence, partial(PayloadDecoder, rate, **options), decoder.length)
+    length = decoder.packet_samples
+    return Coding(OURS, rate, evidence, partial(PayloadDecoder, rate, **options), lambda _: length)
 
 
 def _named(

@@ -1,4 +1,4 @@
-"""Sorts a capture's packets into RTP streams, in one pass."""
+"""Sorts a capture's packets into RTP streams, in one pass, and notes what SDP says of each."""
 
 import ipaddress
 from collections import Counter, OrderedDict
@@ -6,16 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from adpcm_nn.captures.directory import Directory
 from adpcm_nn.captures.dissection import Dissector, Flow, keep_recent
 from adpcm_nn.captures.frames import frames
 from adpcm_nn.captures.spool import Record, Shelf, Spool
 from adpcm_nn.errors import DamageError, FormatError
 from adpcm_nn.packets.timeline import TIMESTAMPS, Timeline, distance
-from adpcm_nn.rtp import rtp_packet
+from adpcm_nn.rtp import rtp_packet, sdp
 from adpcm_nn.rtp.addresses import spelled
 from adpcm_nn.rtp.rtp_packet import RTCP_TYPES, RtpPacket
-from adpcm_nn.rtp.sdp import PayloadFormat
+from adpcm_nn.rtp.sdp import PayloadFormat, Section
 
 #: A quarter of all random bytes look like an RTP header. It takes this many packets of one type,
 #: with sequence numbers close together, to show a stream.
@@ -28,6 +27,48 @@ OTHER_PROTOCOLS = frozenset((53, 123, 137, 5353, 5355))
 #: call with the same SSRC and ports. After one of the second, any packet is.
 PAUSE_S, LONGEST_PAUSE_S = 5.0, 600.0
 MOST_PACKETS_A_SECOND, MOST_TICKS_A_SECOND = 400, 100_000
+#: Of session descriptions. One may be split between TCP segments, so this much of it is held over.
+MOST_ENTRIES, HELD_BYTES, MOST_HELD = 50_000, 4096, 1000
+
+
+class Directory:
+    """The session descriptions so far. Later calls use ports again, so the latest one counts."""
+
+    def __init__(self) -> None:
+        #: Goes up whenever an answer may have changed.
+        self.edition = 0
+        self._sections: OrderedDict[tuple[bytes, int], Section] = OrderedDict()
+        self._held: OrderedDict[tuple[bytes, bytes], bytes] = OrderedDict()
+
+    def read(self, flow: Flow, data: bytes) -> None:
+        """Take any packet that is not RTP."""
+        hosts = (flow.source, flow.destination)
+        if flow.source_port is None:
+            data = self._held.pop(hosts, b"") + data
+        start = data.rfind(b"\nv=0")
+        if start >= 0 and len(data) - start < HELD_BYTES:
+            keep_recent(self._held, hosts, data[start:], MOST_HELD)
+        if b"\nm=" in data:
+            for section in sdp.read(data):
+                self._file(section, flow.source)
+
+    def _file(self, section: Section, author: bytes) -> None:
+        # Behind a NAT, the host in a description is not the one that packets show. An RTSP
+        # server's description has port 0, and tells what that server sends.
+        if section.port or section.audio:
+            self.edition += 1
+            for host in (section.host, author, b""):
+                keep_recent(self._sections, (host, section.port), section, MOST_ENTRIES)
+
+    def sections(self, flow: Flow) -> list[Section]:
+        """Those that may describe the flow, the likeliest first: the receiver's, the sender's."""
+        keys = [
+            (flow.destination, flow.destination_port or 0),
+            (flow.source, flow.source_port or 0),
+            (b"", flow.destination_port or 0),
+            (flow.source, 0),
+        ]
+        return [self._sections[key] for key in keys if key in self._sections]
 
 
 class Kind(NamedTuple):

@@ -14,17 +14,8 @@ if TYPE_CHECKING:
     from adpcm_nn.captures.identification import PayloadHints
     from adpcm_nn.files.conversion import Part
 
-_COLUMNS = (
-    "source",
-    "destination",
-    "ssrc",
-    "payload",
-    "start_s",
-    "seconds",
-    "packets",
-    "lost",
-    "keys",
-)
+_COLUMNS = ("source", "destination", "ssrc", "payload", "start_s", "seconds", "packets", "lost",
+            "keys")  # fmt: skip
 
 
 def add_arguments(parser: ArgumentParser, writes: bool = True) -> None:
@@ -47,10 +38,8 @@ def _hints(arguments: Namespace) -> PayloadHints:
 
     if arguments.input_format or arguments.input_channels or arguments.packet_size:
         raise OptionError("a capture says how it is laid out; name a stream's codec with --payload")
-    payload, names = (
-        arguments.payload and arguments.payload.upper(),
-        (*PAYLOAD_NAMES, *OTHER_CODECS),
-    )
+    payload = arguments.payload and arguments.payload.upper()
+    names = (*PAYLOAD_NAMES, *OTHER_CODECS)
     if payload and payload not in names:
         raise OptionError(f"payload must be one of {', '.join(names)}, not {arguments.payload!r}")
     if arguments.input_bits and not payload:
@@ -78,17 +67,18 @@ def _title(number: int, facts: dict[str, Any]) -> str:
     return f"stream {number} ({facts['source']} to {facts['destination']}, {facts['payload']})"
 
 
-def _remarks(facts: dict[str, Any]) -> list[str]:
-    remarks = [f"{facts['lost']} packets lost", f"named by {facts['evidence']}"]
-    if facts["dialect"] not in (None, "standard"):
-        remarks.append(f"in the {facts['dialect']} dialect")
-    return remarks
+def _remarks(streams: list[dict[str, Any]]) -> list[str]:
+    remarks = [f"{sum(facts['lost'] for facts in streams)} packets lost"]
+    for facts in streams:
+        remarks.append(f"named by {facts['evidence']}")
+        if facts["dialect"] not in (None, "standard"):
+            remarks.append(f"in the {facts['dialect']} dialect")
+    return list(dict.fromkeys(remarks))
 
 
 def parts(arguments: Namespace, source: Source, folder: Path | None) -> Generator[Part]:
     """Each stream that is audio, or with --stereo each call. Several of them need a folder."""
-    from adpcm_nn.captures.listing import CapturedStream, read_capture
-    from adpcm_nn.captures.stereo import calls_in, stereo
+    from adpcm_nn.captures.listing import CapturedStream, calls_in, read_capture, stereo
     from adpcm_nn.files.conversion import Part
 
     hints = _hints(arguments)
@@ -98,32 +88,30 @@ def parts(arguments: Namespace, source: Source, folder: Path | None) -> Generato
             raise FormatError("; ".join([*capture.faults, *capture.notes, nothing]))
         source.faults += capture.faults
         source.notes += capture.notes
-        if count > 1 and not (folder or arguments.stereo):
-            raise OptionError(f"it has {count} RTP streams; give a folder with -o")
         numbers: dict[CapturedStream, int] = {}
-
-        def label(found: CapturedStream) -> str:
-            return f"{numbers[found]:0{len(str(count))}}-{found.stream.ssrc:08x}"
-
         for number, stream in enumerate(capture.streams, 1):
             found = CapturedStream(capture, stream, hints)
-            title = _title(number, facts := found.facts())
+            title = _title(number, found.facts())
             source.faults += (f"{title}: {fault}" for fault in found.faults)
-            if facts["decodable"]:
+            if found.rates:
                 numbers[found] = number
-                if not arguments.stereo:
-                    yield Part(replace(found.audio(), facts=_remarks(facts)), label(found), title)
-            elif not (found.faults or folder or count > 1):
-                raise FormatError(f"its only RTP stream is {facts['payload']}, not audio")
             elif not found.faults:
                 source.lost.append(f"{title}: passed over, since it is not audio")
-        calls = calls_in(list(numbers)) if arguments.stereo else []
+            if len(numbers) > 1 and not (folder or arguments.stereo):
+                raise OptionError(f"it has {count} RTP streams; give a folder with -o, or --stereo")
+        if not (numbers or source.faults or folder):
+            raise FormatError("it has RTP, but no audio")
+        calls = calls_in(numbers) if arguments.stereo else [[each] for each in numbers]
         if len(calls) > 1 and not folder:
             raise OptionError(f"it has {len(calls)} calls; give a folder with -o")
         for call in calls:
-            lost = f"{sum(each.facts()['lost'] for each in call)} packets lost"
-            title = " and ".join(_title(numbers[each], each.facts()) for each in call)
-            yield Part(replace(stereo(call), facts=[lost]), label(call[0]), title)
+            first = call[0]
+            audio = stereo(call) if arguments.stereo else first.audio()
+            yield Part(
+                replace(audio, facts=_remarks([each.facts() for each in call])),
+                f"{numbers[first]:0{len(str(count))}}-{first.stream.ssrc:08x}",
+                " and ".join(_title(numbers[each], each.facts()) for each in call),
+            )
 
 
 def describe(source: Source, arguments: Namespace) -> dict[str, Any]:

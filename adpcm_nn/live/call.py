@@ -25,6 +25,8 @@ SLOW_ANSWER_S, LONGEST_RING_S = 3.0, 60.0
 NO_ANSWER = "check the address, the key, and that a firewall lets UDP in there"
 #: The other side has another codec if half of this many packets are rejected.
 JUDGED_PACKETS = 10
+#: The telephone keys that can be typed, and how many of the other side's the view shows.
+KEYPAD, SHOWN_KEYS = frozenset("0123456789*#"), 40
 
 
 class Call:
@@ -61,6 +63,8 @@ class Call:
 
     def press(self, key: str) -> None:
         self._muted ^= key == "m"
+        if key in KEYPAD:
+            self._sender.press(key)
 
     def _send(self, samples: Pcm) -> int:
         self._unsent, size = joined([self._unsent, samples]), self._sender.packet_samples
@@ -128,19 +132,21 @@ class Call:
         faults = f"{counts.lost} lost, {counts.late} late"
         faults += f", {counts.rejected} rejected" * bool(counts.rejected)
         protection = "unencrypted" if isinstance(self._admission, Plain) else "DTLS-SRTP"
-        status = self._status()
+        status, keys = self._status(), self._receiver.keys
+        rows = {
+            "line": status,
+            "sending": f"{meters.kbps(recent=True):.1f} kbit/s, with RTP headers",
+            "packets": f"{counts.received} received, {faults}",
+            "jitter": f"{counts.jitter_ms:.1f} ms, with {counts.delay_ms:.0f} ms in the buffer",
+        }
         return Statistics(
             name="call",
-            keys="m mute   q hang up",
+            keys="m mute   0-9 * # telephone keys   q hang up",
             label=f"{self._codec}, {protection}{', muted' * self._muted}",
-            rows={
-                "line": status,
-                "sending": f"{meters.kbps(recent=True):.1f} kbit/s, with RTP headers",
-                "packets": f"{counts.received} received, {faults}",
-                "jitter": f"{counts.jitter_ms:.1f} ms, with {counts.delay_ms:.0f} ms in the buffer",
-            },
+            rows=rows | ({"keys": keys[-SHOWN_KEYS:]} if keys else {}),
             summary=f"{counts.received} packets received, {faults}, "
-            f"{counts.concealed_ms:.0f} ms concealed, jitter {counts.jitter_ms:.1f} ms",
+            f"{counts.concealed_ms:.0f} ms concealed, jitter {counts.jitter_ms:.1f} ms"
+            + (f", keys {keys}" if keys else ""),
             delay_s=(self._sender.packet_samples - self.length) / self._samplerate
             + counts.delay_ms / 1000,
             news=status,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from adpcm_nn.rtp import rtp_packet
 from adpcm_nn.rtp.addresses import Address
-from adpcm_nn.rtp.reports import Reporter, is_rtcp, says_goodbye
+from adpcm_nn.rtp.reports import Reporter, author, is_rtcp, says_goodbye
 from adpcm_nn.rtp.sdp import COMFORT_NOISE_TYPE
 
 if TYPE_CHECKING:  # A plain call needs none of the libraries that encrypt.
@@ -102,7 +102,7 @@ class Plain(Admission):
     def _admit_report(self, report: bytes, source: Address, now_s: float) -> bytes | None:
         if not self.peer or source[0] != self.peer[0]:
             return None
-        if source[1] - self.peer[1] not in (0, 1) and int.from_bytes(report[4:8]) != self._ssrc:
+        if source[1] - self.peer[1] not in (0, 1) and author(report) != self._ssrc:
             return None
         self.heard_s, self._reports_to = now_s, source
         self._gone_s = 0.0 if says_goodbye(report) else PAUSING_GONE_S
@@ -211,8 +211,8 @@ class Listener(_Encrypted):
         if handshake.flight and not handshake.failed:
             self._transmit(handshake.flight, source)
         if handshake.done and not was_done and (session := handshake.session()):
-            self._sessions *= source == self.peer
-            self.peer = source
+            if source != self.peer:
+                self.peer, self._sessions = source, []
             self._begin(session, now_s)
 
 

@@ -14,6 +14,7 @@ from adpcm_nn.rtp.delay_target import DelayTarget
 from adpcm_nn.rtp.jitter_buffer import JitterBuffer
 from adpcm_nn.rtp.media import FIRST_DYNAMIC_TYPE, Media, MediaOptions
 from adpcm_nn.rtp.rendering import Renderer
+from adpcm_nn.rtp.reports import author, is_rtcp
 from adpcm_nn.rtp.rtp_packet import HEADER_BYTES, RtpPacket
 from adpcm_nn.rtp.screening import Screen
 from adpcm_nn.rtp.sdp import COMFORT_NOISE_TYPE
@@ -148,7 +149,7 @@ class Receiver:
         with self._lock:
             self._datagrams += bool(datagram)
             if not packet or len(packet.payload) > LARGEST_PAYLOAD_BYTES:
-                if self._ssrc is not None and rtp_packet.reporter(datagram) == self._ssrc:
+                if is_rtcp(datagram) and author(datagram) == self._ssrc:
                     self._heard = self._now
             elif packet.ssrc == self._ssrc:
                 self._accept(self._timeline.add(self._arrival(packet)))

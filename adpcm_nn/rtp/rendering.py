@@ -35,8 +35,8 @@ class Renderer:
         self.order = 0
         #: Samples made up in place of audio that should have come, and in the sender's pauses.
         self.concealed = self.paused = 0
-        # The noise to play, while the sender is known to be in a pause.
-        self._pause: bytes | None = None
+        # The noise to play, while the sender is known to be in a pause, or has not begun.
+        self._pause: bytes | None = _SILENCE
         self._events: deque[int] = deque(maxlen=MEMORY)
 
     def note_event(self, order: int) -> None:

@@ -17,6 +17,11 @@ def is_rtcp(datagram: bytes) -> bool:
     return len(datagram) >= 8 and datagram[0] >> 6 == 2 and datagram[1] - 128 in RTCP_TYPES
 
 
+def author(report: bytes) -> int:
+    """The SSRC of whoever sent it."""
+    return int.from_bytes(report[4:8])
+
+
 def says_goodbye(compound: bytes) -> bool:
     start = 0
     while start + 4 <= len(compound) and compound[start + 1] != GOODBYE:

@@ -48,9 +48,3 @@ def parse(datagram: bytes, rtcp_types: Container[int] = RTCP_TYPES) -> RtpPacket
     if start > end:
         return None
     return RtpPacket(kind >= _MARKER, payload_type, sequence, timestamp, ssrc, datagram[start:end])
-
-
-def reporter(datagram: bytes) -> int | None:
-    """The SSRC of whoever sent it, if it is RTCP (RFC 3550, section 6.4)."""
-    is_rtcp = len(datagram) >= 8 and datagram[1] - _MARKER in RTCP_TYPES
-    return int.from_bytes(datagram[4:8]) if is_rtcp else None

@@ -28,8 +28,6 @@ class Sender:
         self.ssrc = secrets.randbits(32)
         self.sequence = secrets.randbelow(NUMBERS)
         self.timestamp = secrets.randbelow(TIMESTAMPS)
-        #: The datagrams made so far, and the bytes of their payloads, for a sender report.
-        self.packet_count = self.octet_count = 0
         self._encoder = self.media.encoder()
         # The marker bit starts a talkspurt, and only senders that pause set it (RFC 3551, 4.1).
         self._was_speaking = not options.get("dtx")
@@ -69,6 +67,4 @@ class Sender:
         if not payload:
             return b""
         self.sequence = (self.sequence + 1) % NUMBERS
-        self.packet_count += 1
-        self.octet_count += len(payload)
         return packet.pack()

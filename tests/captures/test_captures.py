@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from dpkt import dns, ip, ip6, tcp
 
 from adpcm_nn import g711, g726, rtp
@@ -126,7 +127,7 @@ def test_a_description_is_found_however_it_travels(decode, way):
     assert outcome.status == 0 and np.array_equal(pcm, exactly("PCMA"))
 
 
-@pytest.mark.parametrize("options", [{}, {"bits": 3, "predictor": "rls"}])
+@pytest.mark.parametrize("options", [{}, {"shaping": False}, {"bits": 3, "predictor": "rls"}])
 def test_our_own_payload_is_decoded(decode, options):
     frames = stream(sent("ADPCM-NN", **options), 1) + [offer("ADPCM-NN", **options)] * bool(options)
     outcome, (pcm,) = decode(frames)
@@ -292,6 +293,12 @@ def test_the_shared_captures_give_their_source(run, name):
     expected = np.insert(source, 12000, [0] * 32000 * ("stall" in name))
     assert outcome.status == 0 and " 0 packets lost" in outcome.messages[0]
     assert len(read("out.wav")) == len(expected) and snr_db(expected, read("out.wav")) > 37
+
+
+def test_the_shared_g722_capture_gives_its_source(run):
+    assert run("decode", shared("cases") / "g722.pcap", "out.wav").status == 0
+    source, pcm = read(shared("cases") / "source-16k.wav"), read("out.wav")
+    assert len(pcm) == 48000 and snr_db(source[:-22], pcm[22:]) > 29
 
 
 @pytest.mark.parametrize("pause_s", [0, 0.1, 0.6, 4])
@@ -505,3 +512,40 @@ def test_stereo_gives_each_call_a_file_with_its_directions_aligned(decode, port)
     assert np.array_equal(first[:, 0], np.concatenate([COMPANDED, [0] * 4000, *[COMPANDED] * 3]))
     assert snr_db(VOICE[::-1], first[4000:28000, 1]) > 30 and not first[28000:, 1].any()
     assert np.array_equal(second, np.stack([COMPANDED, 0 * COMPANDED], axis=1))
+
+
+def test_a_stream_that_opens_with_key_presses_keeps_its_place_in_time(decode):
+    sender = rtp.Sender(8000, payload="PCMU")
+    sender.press("1")
+    datagrams = datagrams_of(sender, VOICE)
+    _, (pcm,) = decode(stream(datagrams))
+    assert not pcm[:1120].any() and np.array_equal(pcm[1120:], COMPANDED[1120:])
+
+
+def test_a_change_to_a_codec_of_another_sample_rate_loses_nothing(decode):
+    wide = soxr.resample(VOICE, 8000, 16000)
+    narrow = numbered([each[12:] for each in sent()], 0, 160)
+    g722 = numbered(encoded_by_ffmpeg("g722", 16000, wide), 9, 160)
+    outcome, (pcm,) = decode(stream(narrow[:50] + g722[50:110] + narrow[110:]))
+    assert outcome.status == 0 and len(pcm) == len(wide)
+    for part in (slice(0, 15900), slice(35300, None)):
+        assert snr_db(wide[part], pcm[part]) > 25
+    assert snr_db(wide[18000:35000], pcm[18022:35022]) > 15  # G.722 has a delay of its own.
+
+
+def test_a_capture_with_no_true_times_goes_by_its_timestamps(decode):
+    datagrams = sent()
+    later = changed(datagrams[100:], timestamp=lambda each: each.timestamp + 8000)
+    frames = stream([*datagrams[:20], *datagrams[80:100], *later])
+    outcome, (pcm,) = decode([(at / 20_000, frame) for at, frame in frames])
+    assert "60 packets lost" in outcome.messages[0] and len(pcm) == 32000
+    assert np.array_equal(pcm[24000:], COMPANDED[16000:])
+
+
+def test_video_beside_the_only_audio_needs_no_folder(decode, run):
+    video = stream(numbered([bytes(900)] * 20, 26, 3000), target=(BOB, 5006))
+    Path("in.pcap").write_bytes(capture(video + stream(sent())))
+    assert run("decode", "in.pcap").status == 0 and np.array_equal(read("in.wav"), COMPANDED)
+    Path("video.pcap").write_bytes(capture(video))
+    outcome = run("decode", "video.pcap")
+    assert outcome.status == 1 and "no audio" in outcome.messages[-1]

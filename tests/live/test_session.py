@@ -264,6 +264,18 @@ def test_a_call_says_why_it_plays_nothing(ours, theirs, news):
     assert news in shown.news and ("rejected" in shown.summary) == (ours != theirs)
 
 
+def test_telephone_keys_that_are_typed_in_a_call_are_shown_at_the_other_end():
+    call, connection = call_to_itself(8000, SimulatedNetwork(), payload="PCMU")
+    for number, block in enumerate(SPEECH[:16000].reshape(-1, 80)):
+        for key in "4x4#" * (number == 20):
+            call.press(key)
+        call.carry(block)
+        while not connection.outgoing.empty():
+            connection.incoming.append(connection.outgoing.get_nowait())
+    shown = call.statistics(Meters(0.01))
+    assert shown.rows["keys"] == "44#" and shown.summary.endswith("keys 44#")
+
+
 def test_with_losses_the_loopback_waits_for_the_following_packet():
     lost = range(5, 400, 10)
     link = our_link(8000, packet_ms=10)

@@ -102,6 +102,13 @@ def ends_of(call, pcm):
     return np.array(ends)
 
 
+def repeats(call, pcm, ends):
+    """How many packets end a second time in `pcm`, within a second."""
+    data, marks = pcm.tobytes(), (mark for _, mark in call.audio)
+    found = ((2 * int(end), mark) for end, mark in zip(ends, marks, strict=True) if end > 0)
+    return sum(data.find(mark, at, at + 16000) >= 0 for at, mark in found)
+
+
 def test_a_receiver_plays_it_once_and_in_order_and_accounts_for_the_rest(call):
     receiver = rtp.Receiver(8000, **call.options)
     length, pieces, pulled = receiver.media.packet_samples, [], 0
@@ -116,7 +123,9 @@ def test_a_receiver_plays_it_once_and_in_order_and_accounts_for_the_rest(call):
     # Only the first of a run of bursts may be taken for a backlog.
     assert counts.late < 0.02 * len(call.audio)
     # A stretch may cut through a mark, and a short call has more of its share of them.
-    assert np.isnan(ends_of(call, pcm)).sum() <= counts.late + 50 + 0.01 * len(call.audio)
+    ends = ends_of(call, pcm)
+    assert np.isnan(ends).sum() <= counts.late + 50 + 0.01 * len(call.audio)
+    assert repeats(call, pcm, ends) <= 2 + 0.001 * len(call.audio)  # A stretch may repeat one.
     made_up = 8 * (counts.concealed_ms + counts.paused_ms + counts.stretched_ms)
     explained = 80 + (len(call.audio) - counts.late) * length + made_up
     assert 0 <= explained - len(pcm) < length  # The rest of a piece waits for the next pull.
@@ -136,6 +145,8 @@ def test_a_capture_gives_all_of_it_at_its_own_time(call):
         call.copies,
     )
     assert not facts["faults"] and np.abs(pcm).max() < 1.2 * call.peak
-    errors = ends_of(call, pcm) - [spoken for spoken, _ in call.audio]
+    ends = ends_of(call, pcm)
+    errors = ends - [spoken for spoken, _ in call.audio]
     assert not np.isnan(errors).any() and np.percentile(np.abs(errors), 90) == 0
+    assert not repeats(call, pcm, ends)
     assert np.abs(errors).max() < 2 * 8000 and errors[-1] == 0

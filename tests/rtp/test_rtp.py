@@ -279,10 +279,7 @@ def pressed(keys, payload="PCMU", **options):
     sender = rtp.Sender(8000, payload=payload, **options)
     datagrams = datagrams_of(sender, VOICE[:1600])
     sender.press(keys)
-    datagrams += datagrams_of(sender, VOICE[1600:])
-    assert sender.packet_count == len(datagrams)
-    assert sender.octet_count == sum(len(each) - 12 for each in datagrams)
-    return datagrams
+    return datagrams + datagrams_of(sender, VOICE[1600:])
 
 
 def test_a_key_is_sent_as_rfc_4733_says():
