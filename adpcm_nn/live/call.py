@@ -25,6 +25,7 @@ SLOW_ANSWER_S, LONGEST_RING_S = 3.0, 60.0
 NO_ANSWER = "check the address, the key, and that a firewall lets UDP in there"
 #: The other side has another codec if half of this many packets are rejected.
 JUDGED_PACKETS = 10
+RECENT_S = 0.1
 #: The telephone keys that can be typed, and how many of the other side's the view shows.
 KEYPAD, SHOWN_KEYS = frozenset("0123456789*#"), 40
 
@@ -50,7 +51,7 @@ class Call:
         self._codec = media.settings.label if media.settings else media.payload
         self.length = min(sender.packet_samples, round(LONGEST_BLOCK_S * media.samplerate))
         self._unsent = silence(0)
-        self._clock_s = 0.0
+        self._clock_s = self._concealed_ms = 0.0
         self._muted = self._rejecting = False
         self._judged = receiver.statistics
 
@@ -129,6 +130,8 @@ class Call:
         if (received := counts.received - self._judged.received) >= JUDGED_PACKETS:
             self._rejecting = 2 * (counts.rejected - self._judged.rejected) >= received
             self._judged = counts
+        if counts.silent_s < RECENT_S:  # The time after the other side has left is no fault.
+            self._concealed_ms = counts.concealed_ms
         faults = f"{counts.lost} lost, {counts.late} late"
         faults += f", {counts.rejected} rejected" * bool(counts.rejected)
         protection = "unencrypted" if isinstance(self._admission, Plain) else "DTLS-SRTP"
@@ -145,7 +148,7 @@ class Call:
             label=f"{self._codec}, {protection}{', muted' * self._muted}",
             rows=rows | ({"keys": keys[-SHOWN_KEYS:]} if keys else {}),
             summary=f"{counts.received} packets received, {faults}, "
-            f"{counts.concealed_ms:.0f} ms concealed, jitter {counts.jitter_ms:.1f} ms"
+            f"{self._concealed_ms:.0f} ms concealed, jitter {counts.jitter_ms:.1f} ms"
             + (f", keys {keys}" if keys else ""),
             delay_s=(self._sender.packet_samples - self.length) / self._samplerate
             + counts.delay_ms / 1000,

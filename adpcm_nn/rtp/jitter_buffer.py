@@ -55,8 +55,8 @@ class JitterBuffer:
         self._falling_short = False
         #: Packets that came after their time, or were dropped with a backlog.
         self.late = 0
-        #: The samples that were put in to change the delay, less those that were taken out.
-        self.stretched = 0
+        #: The samples that were put in, and those that were taken out, to change the delay.
+        self.stretched = self.shortened = 0
 
     @property
     def delay(self) -> int:
@@ -134,7 +134,7 @@ class JitterBuffer:
             self._pass_over(min(self._held[0].position, due) - self._position)
         if self._held and (cut := due - self._position) > 0:
             self._decode_first()
-            self.stretched -= min(cut, len(self._decoded))
+            self.shortened += min(cut, len(self._decoded))
             self._decoded = self._decoded[cut:]
 
     def _decode_first(self) -> None:
@@ -161,7 +161,8 @@ class JitterBuffer:
             self._last_on_target, self._falling_short = self._clock, False
             return pcm
         corrected = self._corrected(pcm, excess, pause)
-        self.stretched += len(corrected) - len(pcm)
+        self.stretched += max(len(corrected) - len(pcm), 0)
+        self.shortened += max(len(pcm) - len(corrected), 0)
         return corrected
 
     def _follows_on(self) -> bool:

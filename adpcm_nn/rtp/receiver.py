@@ -51,8 +51,9 @@ class Statistics(NamedTuple):
     concealed_ms: float = 0.0
     #: Comfort noise and silence, made up for the sender's pauses and key presses.
     paused_ms: float = 0.0
-    #: Put in to make the delay longer, less what was taken out to make it shorter.
+    #: Put in to make the delay longer, and taken out to make it shorter.
     stretched_ms: float = 0.0
+    shortened_ms: float = 0.0
     #: The time since the sender's latest packet of any kind.
     silent_s: float = 0.0
 
@@ -124,6 +125,7 @@ class Receiver:
                 concealed_ms=self._renderer.concealed / per_ms,
                 paused_ms=self._renderer.paused / per_ms,
                 stretched_ms=self._buffer.stretched / per_ms,
+                shortened_ms=self._buffer.shortened / per_ms,
                 silent_s=(self._now - self._heard) / self.media.samplerate,
             )
 
@@ -211,6 +213,8 @@ class Receiver:
                 self._buffer.add(each)
             else:
                 self._rejected += bool(packet.payload)
+                if packet.payload and not self._latest_audio:  # The buffer has no gap to count.
+                    self._renderer.concealed += self.media.packet_samples
         self._watch_for_loss()
 
     def _time(self, audio: Placed) -> None:

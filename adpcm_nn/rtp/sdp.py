@@ -55,7 +55,8 @@ STATIC_VIDEO_TYPES = (25, 26, 28, 31, 32, 33, 34)
 _CONNECTION = re.compile(r"^c=IN IP[46] +([^\s/]+)", re.MULTILINE)
 _MEDIA = re.compile(r"(\w+) +(\d{1,5})\S* +(\S*RTP\S*)", re.ASCII)
 _RTPMAP = re.compile(
-    r"^a=rtpmap: *(\d{1,3}) +([\w.-]{1,40})/(\d{1,6})(?:/(\d{1,2}))?\s", re.MULTILINE | re.ASCII
+    r"^a=rtpmap: *(\d{1,3}) +([\w.-]{1,40})/([1-9]\d{3,5})(?:/(\d{1,2}))?\s",
+    re.MULTILINE | re.ASCII,
 )
 _FMTP = re.compile(r"^a=fmtp: *(\d{1,3}) +([ -~]{1,400})", re.MULTILINE | re.ASCII)
 

@@ -484,6 +484,14 @@ def test_srtp_is_refused_whatever_it_adds(decode, announced, payload_type, size)
     assert outcome.failed_with("encrypted") and not streams
 
 
+@pytest.mark.parametrize("name", ["PCMU", "ADPCM-NN", "telephone-event"])
+def test_a_clock_rate_of_zero_gets_one_line(decode, name):
+    text = f"v=0\r\nc=IN IP4 {BOB}\r\nm=audio 5004 RTP/AVP 99\r\na=rtpmap:99 {name}/0\r\n"
+    frames = [invitation(text), *stream(sent(payload_type=99), 1)]
+    assert decode(frames)[0].failed_with("--payload")
+    assert decode(frames, "--payload", "PCMU", "--input-rate", 0)[0].failed_with("rate", status=2)
+
+
 def test_srtp_that_is_offered_and_not_used_is_decoded(decode):
     text = f"v=0\r\nc=IN IP4 {BOB}\r\nm=audio 5004 RTP/SAVP 0\r\n"
     assert np.array_equal(decode([invitation(text), *stream(sent(), 1)])[1][0], COMPANDED)

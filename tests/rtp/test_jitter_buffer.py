@@ -199,7 +199,7 @@ def test_a_fixed_wait_is_never_stretched_and_keeps_time_through_a_freeze(delay_m
     start = played.tobytes().find(COMPANDED[:160].tobytes()) // 2
     same = (played[start:][: len(VOICE)] == COMPANDED).reshape(-1, 160)[:, 40:].all(axis=1)
     counts = receiver.statistics
-    assert 0 <= start / 8 - 20 - delay_ms <= 30 and counts.stretched_ms == 0
+    assert 0 <= start / 8 - 20 - delay_ms <= 30 and counts.stretched_ms == counts.shortened_ms == 0
     assert 0 < counts.late < 20 and (~same).sum() <= counts.lost + counts.late
 
 

@@ -126,7 +126,9 @@ def test_a_receiver_plays_it_once_and_in_order_and_accounts_for_the_rest(call):
     ends = ends_of(call, pcm)
     assert np.isnan(ends).sum() <= counts.late + 50 + 0.01 * len(call.audio)
     assert repeats(call, pcm, ends) <= 2 + 0.001 * len(call.audio)  # A stretch may repeat one.
-    made_up = 8 * (counts.concealed_ms + counts.paused_ms + counts.stretched_ms)
+    made_up = 8 * (
+        counts.concealed_ms + counts.paused_ms + counts.stretched_ms - counts.shortened_ms
+    )
     explained = 80 + (len(call.audio) - counts.late) * length + made_up
     assert 0 <= explained - len(pcm) < length  # The rest of a piece waits for the next pull.
 

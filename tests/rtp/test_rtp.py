@@ -239,7 +239,7 @@ def test_another_codec_or_other_settings_are_counted_and_not_played(pcm, theirs,
     datagrams = sent(pcm, **theirs)
     heard, counts = played([*datagrams, [], []], **ours)
     assert np.abs(heard).max() <= 8 and counts.lost == 0
-    assert counts.rejected >= 0.7 * len(datagrams)
+    assert counts.rejected >= 0.7 * len(datagrams) and counts.concealed_ms >= 20 * counts.rejected
 
 
 @pytest.mark.parametrize("payload", ["PCMU", "G726-16", "G726-24", "AAL2-G726-32", "G726-40"])
