@@ -53,7 +53,7 @@ def coded_samples(header: Header, frames: list[Frame]) -> Any:
     for frame in frames:
         exact = [
             decoder.decode(payload, layout.coded_length(frame.length), level)
-            for decoder, (level, layout, payload) in zip(decoders, frame.tracks, strict=True)
+            for decoder, (level, layout, payload, _) in zip(decoders, frame.tracks, strict=True)
         ]
         if audio_check(exact) != frame.audio_check:
             raise adpcm_nn.FormatError(f"frame {frame.number} fails its audio check")

@@ -88,12 +88,17 @@ class Resampler:
         self._down, self._up = source_rate // common, target_rate // common
         #: An output sample waits for `reach` input samples after its own time.
         self.reach, self._taps = _taps(self._down, self._up, lowpass)
-        self._position = start
+        #: The next output sample.
+        self.position = start
         # Samples are held as bytes, because NumPy lets go of the GIL to copy more than 500.
         self._held = [bytes(2 * max(-self._first_needed(start), 0))] * channels
 
     def _first_needed(self, position: int) -> int:
         return position * self._down // self._up - (self.reach - 1)
+
+    def output_at(self, time: int) -> int:
+        """The first output sample that is no earlier than input sample `time`."""
+        return -(-time * self._up // self._down)
 
     def input_span(self, start: int, stop: int) -> range:
         """The input that the output from `start` to `stop` depends on."""
@@ -106,14 +111,14 @@ class Resampler:
 
     def deferred(self, pcm: Pcm, length: int | None = None) -> Callable[[], Pcm]:
         """`resample`, but the work is done only if what this returns is called."""
-        start, first = self._position, self._first_needed(self._position)
+        start, first = self.position, self._first_needed(self.position)
         held = [past + new.tobytes() for past, new in zip(self._held, pcm.T, strict=True)]
         if length is None:
             known = first + len(held[0]) // 2
-            length = -(-(known - self.reach) * self._up // self._down)
-        self._position = max(length, start)
-        self._held = [each[2 * (self._first_needed(self._position) - first) :] for each in held]
-        return partial(self._output, held, start, self._position)
+            length = self.output_at(known - self.reach)
+        self.position = max(length, start)
+        self._held = [each[2 * (self._first_needed(self.position) - first) :] for each in held]
+        return partial(self._output, held, start, self.position)
 
     def _output(self, held: list[bytes], start: int, stop: int) -> Pcm:
         out = np.empty((len(held), stop - start), np.int16)

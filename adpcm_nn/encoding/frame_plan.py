@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adpcm_nn.codecs.adpcm.channel import NO_CUES
-from adpcm_nn.codecs.adpcm.layouts import PLAIN, Layout
+from adpcm_nn.codecs.adpcm.layouts import PLAIN, Layout, borrowed
 from adpcm_nn.codecs.adpcm.rates.base import Cues
 from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.encoding import channel_mix
@@ -18,7 +18,11 @@ from adpcm_nn.encoding.channel_mix import Share
 from adpcm_nn.encoding.exact_input import best_alphabet
 from adpcm_nn.encoding.options import HIGHEST_AVERAGE
 from adpcm_nn.encoding.rate_plan import RatePlan
-from adpcm_nn.pcm import Pcm
+from adpcm_nn.encoding.top_levels import TopMeter
+from adpcm_nn.pcm import FULL_SCALE, Pcm
+
+#: The described top takes this share of the bits at most. Speech needs a third of that.
+MOST_TOP_SHARE = 0.3
 
 
 class TrackPlan(NamedTuple):
@@ -32,6 +36,7 @@ class TrackPlan(NamedTuple):
     #: At a variable rate, the bits a sample that the channel averages, and those for this frame.
     average: float
     bits: float
+    top: bytes
 
 
 class FramePlanner:
@@ -45,6 +50,9 @@ class FramePlanner:
         channels, rate = range(self._header.channels), self._header.coded_rate
         self._plans = [RatePlan(self._header.law, rate) for _ in channels]
         self._latest = [np.zeros(0, np.int16) for _ in channels]
+        self._meters = [
+            TopMeter(header.samplerate, rate, header.top) for _ in channels if header.top
+        ]
         self._pause_finders = []
         if dtx:
             from adpcm_nn.encoding.pauses import PauseFinder
@@ -70,6 +78,16 @@ class FramePlanner:
         layout = share.layout._replace(pauses=self._pause_finders[channel].pauses(share.samples))
         return Share(layout, share.samples[layout.coded_mask(len(share.samples))], share.need)
 
+    def _top(self, channel: int, layout: Layout, length: int, whole_band: Pcm) -> bytes:
+        if not self._meters:
+            return b""
+        own = whole_band[:, channel]
+        if layout.source is not None:
+            rest = own - borrowed(whole_band[:, layout.source], layout.weight)
+            own = rest.clip(-FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+        most_bytes = MOST_TOP_SHARE * self._average * length / 8
+        return self._meters[channel].describe(own, length, most_bytes)
+
     def _cues_and_bits(self, channel: int, samples: Pcm, average: float) -> tuple[Cues, float]:
         if self._header.lossless:
             return np.array([best_alphabet(samples)], np.float64), math.inf
@@ -83,9 +101,11 @@ class FramePlanner:
             return 0  # At any higher level the predictor would stir digital silence.
         return key_level(self._latest[channel], samples[0] if len(samples) else 0)
 
-    def plan(self, number: int, block: Pcm) -> list[TrackPlan]:
-        """One for each channel of the next frame, which is of shape (n, channels)."""
+    def plan(self, number: int, block: Pcm, whole_band: Pcm) -> list[TrackPlan]:
+        """One for each channel of the next frame: `block` as coded, and `whole_band` as given."""
         shares = self._shares(block)
+        tops = [self._top(n, each.layout, len(block), whole_band) for n, each in enumerate(shares)]
+        left = self._average - min(8 * sum(map(len, tops)) / block.size, self._average / 2)
         mean_need = sum(share.need for share in shares) / len(shares)
         unit = mean_need if self._shares_bits and mean_need else 1.0
         plans = []
@@ -93,7 +113,7 @@ class FramePlanner:
             layout, samples, need = self._without_pauses(channel, share)
             level = self._level(channel, samples) if self._header.is_key(number) else None
             self._latest[channel] = samples
-            average = min(need / unit * self._average, HIGHEST_AVERAGE)
+            average = min(need / unit * left, HIGHEST_AVERAGE)
             cues, bits = self._cues_and_bits(channel, samples, average)
-            plans.append(TrackPlan(layout, samples, level, cues, average, bits))
+            plans.append(TrackPlan(layout, samples, level, cues, average, bits, tops[channel]))
         return plans

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from adpcm_nn.codecs.adpcm.rules.alphabets import as_linear
 from adpcm_nn.codecs.container.header import MOST_CHANNELS
-from adpcm_nn.dsp.resampling import Resampler
 from adpcm_nn.encoding.exact_input import exact_int16
 from adpcm_nn.errors import CodecError
 from adpcm_nn.pcm import FloatCheck, Pcm, to_int16
 from adpcm_nn.playback.pauses import frame_audio
+from adpcm_nn.playback.widening import StreamWidener
 from adpcm_nn.streams.frame_encoder import FrameEncoder
 from adpcm_nn.streams.options import StreamOptions, StreamSettings, stream_settings
 from adpcm_nn.streams.runs import thread_count
@@ -65,16 +65,19 @@ class Encoder:
         settings = stream_settings(samplerate, channels, options)
         self.header, self.samplerate = settings.header, settings.header.samplerate
         self._threads, self._options, self._floats = thread_count(threads), options, FloatCheck()
-        self._frames = None if channels is None else self._begin(settings)
+        self._settings, self._channels = settings, channels
+        self._frames: FrameEncoder | None = None
+        #: What has come while the band is yet to be chosen.
+        self._opening: list[Pcm] = []
+        self._opening_samples = 0
         self._nothing = np.zeros((0, channels or 1), np.int16)
         self._rebuild: Callable[[], Pcm] = self._nothing.copy
         self._finished = False
 
-    def _begin(self, settings: StreamSettings) -> FrameEncoder:
+    def _begin(self, opening: Pcm) -> FrameEncoder:
+        settings = stream_settings(self.samplerate, opening.shape[1], self._options, opening)
         self.header = header = settings.header
-        self._widener = None
-        if header.narrowed_rate:
-            self._widener = Resampler(header.narrowed_rate, header.samplerate, header.channels)
+        self._widener = StreamWidener(header) if header.narrowed_rate else None
         return FrameEncoder(settings, self._threads)
 
     @property
@@ -90,8 +93,10 @@ class Encoder:
 
         `pcm` is int16, or floats from -1 to 1, of shape (n,) or (n, channels).
         """
-        channels = self.header.channels if self._frames else None
-        samples = _as_columns(pcm, self.header.lossless, channels, self._floats)
+        samples = _as_columns(pcm, self.header.lossless, self._channels, self._floats)
+        if len(samples) and not self._channels:
+            self._settings = stream_settings(self.samplerate, samples.shape[1], self._options)
+            self._channels = samples.shape[1]
         self._nothing = np.zeros((0, samples.shape[1]), np.int16)
         return self._advance(samples.copy(), final=False)
 
@@ -103,15 +108,20 @@ class Encoder:
         if self._finished:
             raise CodecError("the stream has been flushed; start a new Encoder")
         if not self._frames:
-            if not (len(samples) or final):
+            self._opening += [samples] * bool(self._channels or final)
+            self._opening_samples += len(samples)
+            if not self._opening or (self._opening_samples < self._settings.opening and not final):
                 return b""
-            settings = stream_settings(self.samplerate, samples.shape[1], self._options)
-            self._frames = self._begin(settings)
+            samples, self._opening = np.concatenate(self._opening), []
+            self._frames = self._begin(samples)
         self._finished = final
         encoded = list(self._frames.encode(samples, final=final))
-        audio = np.concatenate([self._nothing, *(frame_audio(e.frame, e.exact) for e in encoded)])
+        blocks = [frame_audio(each.frame, each.exact) for each in encoded]
+        audio = np.concatenate([self._nothing, *blocks])
         self._rebuild = lambda: audio
         if self._widener:
+            for each, block in zip(encoded, blocks, strict=True):
+                self._widener.describe_frame(each.frame, block)
             length = self._frames.length if final else None
             self._rebuild = cache(self._widener.deferred(audio, length))
         return self._frames.pack(encoded, final=final)
@@ -123,8 +133,8 @@ def whole_signal(
     """Checked samples of shape (n, channels), and the settings to code them with."""
     settings = stream_settings(samplerate, channels, options)
     samples = _as_columns(pcm, settings.header.lossless, channels, FloatCheck())
-    if samples.shape[1] != settings.header.channels:
-        settings = stream_settings(samplerate, samples.shape[1], options)
+    if samples.shape[1] != settings.header.channels or settings.opening:
+        settings = stream_settings(samplerate, samples.shape[1], options, samples)
     return samples, settings
 
 

@@ -10,10 +10,10 @@ from adpcm_nn.codecs.adpcm.channel import ChannelDecoder
 from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.codecs.container.frames import End, Frame, Track, audio_check
 from adpcm_nn.codecs.container.header import MOST_FRAME_SAMPLES, Header
-from adpcm_nn.dsp.resampling import Resampler
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback import enhancer
 from adpcm_nn.playback.pauses import frame_audio
+from adpcm_nn.playback.widening import StreamWidener
 from adpcm_nn.streams.gaps import GapFiller
 from adpcm_nn.streams.runs import Coder, Runs, frames_per_batch
 
@@ -45,9 +45,9 @@ class FrameDecoder:
         #: What is wanted, at the coded rate.
         self._needed = wanted
         self._widener = None
-        if rate := header.narrowed_rate:
-            self._widener = Resampler(rate, header.samplerate, header.channels, start=wanted.start)
-            self._needed = self._widener.input_span(wanted.start, wanted.stop)
+        if header.narrowed_rate:
+            self._widener = StreamWidener(header, wanted.start)
+            self._needed = self._widener.resampler.input_span(wanted.start, wanted.stop)
         self._first_frame = header.key_before(self._needed.start // header.frame_samples)
         self._gaps = GapFiller(header, self._first_frame * header.frame_samples, self._report_gap)
 
@@ -57,7 +57,7 @@ class FrameDecoder:
         denoiser = enhancer.Enhancer(self.header.coded_rate) if self._enhance else None
 
         def decode(item: tuple[Track, int], stop: Event) -> tuple[Pcm, Pcm]:
-            (level, layout, payload), length = item
+            (level, layout, payload, _), length = item
             exact = coder.decode(payload, layout.coded_length(length), level, stop=stop)
             if denoiser and level is not None:
                 denoiser.restart()
@@ -92,6 +92,8 @@ class FrameDecoder:
         for frame, decoded in zip(batch, self._runs.map(items), strict=True):
             exact, heard = zip(*decoded, strict=True)
             pcm = frame_audio(frame, heard) if audio_check(exact) == frame.audio_check else None
+            if self._widener and pcm is not None:
+                self._widener.describe_frame(frame, pcm)
             yield from self._deliver(self._gaps.place(frame, pcm))
 
     def close(self, end: End) -> Iterator[Pcm]:
@@ -100,7 +102,7 @@ class FrameDecoder:
         nothing = np.zeros((0, self.header.channels), np.int16)
         while self._widener and self._position < (stop := min(end.length, self._wanted.stop)):
             stop = min(stop, self._position + MOST_FRAME_SAMPLES // self.header.channels)
-            yield from self._cut(self._widener.resample(nothing, stop))
+            yield from self._cut(self._widener.widen(nothing, stop))
 
     def _deliver(self, blocks: Iterable[Pcm]) -> Iterator[Pcm]:
         """Widening may make 500 times as many samples, so it takes a frame's worth at a time."""
@@ -111,7 +113,7 @@ class FrameDecoder:
             pcm = pcm[max(self._needed.start - first, 0) : max(self._needed.stop - first, 0)]
             for start in range(0, len(pcm), most):
                 piece = pcm[start : start + most]
-                yield from self._cut(self._widener.resample(piece) if self._widener else piece)
+                yield from self._cut(self._widener.widen(piece) if self._widener else piece)
 
     def _cut(self, pcm: Pcm) -> Iterator[Pcm]:
         pcm = pcm[: max(self._wanted.stop - self._position, 0)]

@@ -47,6 +47,7 @@ class FrameEncoder:
         if header.narrowed_rate:
             self._narrower = Resampler(header.samplerate, header.narrowed_rate, header.channels)
         self._held: list[Pcm] = []
+        self._held_whole: list[Pcm] = []
         self._coded_length = self._next_number = self._size = 0
         self._unsent = header.pack() + pack_tags(header.tags)
 
@@ -55,9 +56,10 @@ class FrameEncoder:
         coder = LimitedEncoder(ChannelEncoder(scheme, self._settings.strategy, rate), rate)
         return lambda plan, stop: coder.encode(plan)
 
-    def _blocks(self, pcm: Pcm, final: bool) -> list[Pcm]:
-        """The audio of the frames that `pcm` completes, at the coded rate."""
+    def _blocks(self, pcm: Pcm, final: bool) -> list[tuple[Pcm, Pcm]]:
+        """The audio of each frame that `pcm` completes: at the coded rate, and for its top."""
         self.length += len(pcm)
+        self._held_whole.append(pcm if self.header.top else pcm[:0])
         if self._narrower:
             whole = -(-self.length * self.header.coded_rate // self.header.samplerate)
             pcm = self._narrower.resample(pcm, whole if final else None)
@@ -67,9 +69,14 @@ class FrameEncoder:
         waiting = self._coded_length - self._next_number * size
         if not (ready := waiting if final else waiting // size * size):
             return []
-        held = np.concatenate(self._held)
-        self._held = [held[ready:].copy()]
-        return [held[start : start + size] for start in range(0, ready, size)]
+        held, whole_band = np.concatenate(self._held), np.concatenate(self._held_whole)
+        cuts = [*range(size, ready, size), ready]
+        first = self._next_number * size
+        times = [self.header.output_length(first + cut) for cut in (0, *cuts)]
+        *blocks, rest = np.split(held, cuts)
+        *whole_blocks, whole_rest = np.split(whole_band, np.subtract(times[1:], times[0]))
+        self._held, self._held_whole = [rest.copy()], [whole_rest.copy()]
+        return list(zip(blocks, whole_blocks, strict=True))
 
     def encode(self, pcm: Pcm, *, final: bool) -> Iterator[Encoded]:
         """The frames that `pcm` completes."""
@@ -77,14 +84,14 @@ class FrameEncoder:
         for first in range(0, len(blocks), most):
             batch = dict(enumerate(blocks[first : first + most], self._next_number))
             self._next_number += len(batch)
-            plans = {number: self._planner.plan(number, block) for number, block in batch.items()}
+            plans = {number: self._planner.plan(number, *audio) for number, audio in batch.items()}
             for number, coded in zip(batch, self._runs.map(plans), strict=True):
                 payloads, exact = zip(*coded, strict=True)
                 tracks = [
-                    Track(plan.level, plan.layout, payload)
+                    Track(plan.level, plan.layout, payload, plan.top)
                     for plan, payload in zip(plans[number], payloads, strict=True)
                 ]
-                frame = Frame(number, len(batch[number]), audio_check(exact), tracks)
+                frame = Frame(number, len(batch[number][0]), audio_check(exact), tracks)
                 yield Encoded(frame, plans[number], exact)
 
     def pack(self, encoded: Iterable[Encoded], *, final: bool) -> bytes:

@@ -1,5 +1,6 @@
 """The options of a stream, checked and turned into its header and its codec."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -23,11 +24,14 @@ from adpcm_nn.option_checks import (
     seconds_as_samples,
     whole_number,
 )
+from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback import enhancer
 
 # The coder cannot be held below this many bits a sample. Each key frame takes this many more.
 LEAST_PAYLOAD_BITS = 0.4
 KEY_SIDE_BITS = 20
+# By default, sound that needs the whole band gets this many bits a sample.
+WHOLE_BAND_BITS = 2
 # The enhancer adds nothing above this many bits a sample, and needs time after each key frame.
 MOST_ENHANCED_BITS = 3
 SHORTEST_ENHANCED_KEY_S = 0.1
@@ -39,7 +43,8 @@ class StreamOptions(Options, total=False):
     key_interval
         The seconds between key frames, 1 by default, or 0 for none after the first.
     band
-        The highest frequency to code, in Hz. By default it follows from the bitrate.
+        The highest frequency to keep, in Hz. By default all is kept: the band that the bitrate
+        can carry is coded, and the rest is described by its levels.
     enhance
         Whether decoders should run the enhancer. By default they do where it helps.
     lossless
@@ -72,6 +77,8 @@ class StreamSettings:
     #: Whether the bits that one channel does not need go to the others.
     shares_bits: bool
     dtx: bool
+    #: How many of the first samples have a say in the choice of band.
+    opening: int
 
 
 def _lossless_source(options: StreamOptions) -> str | None:
@@ -159,9 +166,25 @@ def _payload_bits(header: Header, bits_per_sample: float) -> float:
 
 
 def stream_settings(
-    samplerate: int, channels: int | None, options: StreamOptions
+    samplerate: int, channels: int | None, options: StreamOptions, pcm: Pcm | None = None
 ) -> StreamSettings:
-    """Check `options` and fill in the defaults. `channels` may be unknown. Raises OptionError."""
+    """Check `options` and fill in the defaults. Raises OptionError.
+
+    `channels` may be unknown, and so may `pcm`, the audio that the stream opens with.
+    """
+    settings = _settings(samplerate, channels, options)
+    header = settings.header
+    if pcm is not None and band_choice.lies_above(
+        pcm[: settings.opening], header.coded_rate / header.samplerate
+    ):
+        lowest = WHOLE_BAND_BITS * header.samplerate * header.channels / 1000
+        whole = options | {"band": samplerate, "bitrate": options.get("bitrate") or lowest}
+        with contextlib.suppress(OptionError):  # A low bitrate can only describe it.
+            return _settings(samplerate, channels, whole)
+    return settings
+
+
+def _settings(samplerate: int, channels: int | None, options: StreamOptions) -> StreamSettings:
     refuse_unknown(options, StreamOptions.__annotations__)
     samplerate = whole_number("samplerate", samplerate, 1, limits.HIGHEST_SAMPLERATE)
     lossless = _lossless_source(options)
@@ -173,11 +196,13 @@ def stream_settings(
         coded_rate = min(2 * whole_number("band", band, lowest, 1 << 30), samplerate)
     channels = _fewest_channels(kbps, coded_rate) if channels is None else channels
     channels = whole_number("the number of channels", channels, 1, limits.MOST_CHANNELS)
-    average = float(codec.scheme.bits or 0)
+    average, top = float(codec.scheme.bits or 0), None
     if isinstance(rate, VariableRate):
         kbps = _checked_kbps(kbps, samplerate, coded_rate, channels)
         if band is None:
             coded_rate = band_choice.coded_rate(samplerate, channels, kbps, codec.shaping)
+        if band is None and coded_rate < samplerate and codec.shaping:
+            top = band_choice.top_for(samplerate, coded_rate, kbps / channels)
         average = 1000 * kbps / (coded_rate * channels)
     if len(str(predictor)) > limits.LONGEST_PREDICTOR or not str(predictor).isascii():
         raise OptionError(
@@ -192,7 +217,7 @@ def stream_settings(
         samplerate, channels, *framing,
         rate.quantizer, codec.scheme.bits, str(predictor), predictor.weights_hash(),
         law=rate.law if isinstance(rate, VariableRate) else FIRST_LAW,
-        narrowed_rate=coded_rate if coded_rate < samplerate else None,
+        narrowed_rate=coded_rate if coded_rate < samplerate else None, top=top,
         has_layouts=dtx or (channels > 1 and not codec.scheme.bits),
         lossless=lossless, tag_bytes=len(pack_tags(tags)), tags=tags,
         origin=_checked_origin(options.get("origin")),
@@ -200,4 +225,6 @@ def stream_settings(
     header = replace(header, enhance=_enhances(options.get("enhance"), codec, header, average))
     payload = _payload_bits(header, average) if isinstance(rate, VariableRate) else 0
     shares_bits = options.get("bitrate") is not None
-    return StreamSettings(header, codec, codec.strategy(average), payload, shares_bits, dtx)
+    opening = header.output_length(header.frame_samples) if top else 0
+    strategy = codec.strategy(average)
+    return StreamSettings(header, codec, strategy, payload, shares_bits, dtx, opening)

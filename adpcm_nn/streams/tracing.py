@@ -46,7 +46,7 @@ class Trace:
 
 def _track_log(decoder: ChannelDecoder, frame: Frame, channel: int, coded: Pcm) -> Series:
     """The decoder's log of one channel of a frame, with the residual in one more column."""
-    level, layout, payload = frame.tracks[channel]
+    level, layout, payload, _ = frame.tracks[channel]
     decoder.decode(payload, len(coded), level)
     rows = np.zeros((frame.length, hook.COLUMNS + 1))
     residual = coded - decoder.log[:, hook.PREDICTION].astype(np.float64)

@@ -15,6 +15,7 @@ from adpcm_nn.training.validation import Score, Validation
 
 BATCH_SEQUENCES = 50
 #: In fine-tuning, only this share of the clips is varied, so that other audio is not forgotten.
+#: A new design has everything to learn again.
 FINE_TUNING_VARIETY = 0.25
 
 
@@ -29,7 +30,8 @@ def _first_weights(recipe: Recipe) -> network.Weights:
 class GruLearner:
     def __init__(self, recipe: Recipe, speech: Split) -> None:
         self._design = recipe.design
-        self._signals = Signals(speech.training, FINE_TUNING_VARIETY if recipe.start else 1.0)
+        is_new = not recipe.start or recipe.start.unpack()[0] != recipe.design
+        self._signals = Signals(speech.training, 1.0 if is_new else FINE_TUNING_VARIETY)
         self.validation = Validation(speech.held_aside)
         self.weights = _first_weights(recipe)
 

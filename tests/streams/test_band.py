@@ -19,7 +19,8 @@ def speech_at(samplerate, seconds=2.3):
         (8000, {}, 4000),
         (16000, {"bitrate": 16}, 8000),
         (16000, {"bitrate": 8}, 4000),
-        (44100, {}, 12000),
+        (44100, {}, 8000),
+        (44100, {"bitrate": 48}, 12000),
         (44100, {"bitrate": 24}, 8000),
         (44101, {"bitrate": 12}, 6000),
         (48000, {"bitrate": 96}, 24000),
@@ -34,7 +35,7 @@ def test_the_band_follows_the_bitrate_and_the_audio_comes_back_whole(samplerate,
     decoded = np.append(decoder.decode(data), decoder.flush())
     assert (decoder.samplerate, decoder.header.band_hz) == (samplerate, band_hz)
     assert np.array_equal(decoded, reconstructed) and snr_db(pcm, decoded) > 12
-    assert len(data) * 8 / 2300 < 1.1 * options.get("bitrate", 48)
+    assert len(data) * 8 / 2300 < 1.1 * options.get("bitrate", 36)
 
 
 @pytest.mark.parametrize("length", [0, 1, 2, 440, 44099, 44100, 44101, 44500])

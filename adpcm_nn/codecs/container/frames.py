@@ -25,6 +25,8 @@ class Track(NamedTuple):
     level: int | None
     layout: Layout
     payload: bytes
+    #: The packed levels of the described top.
+    top: bytes = b""
 
 
 class Frame(NamedTuple):
@@ -55,21 +57,23 @@ def audio_check(channels: Iterable[Pcm]) -> bytes:
 def frame_overhead(header: Header) -> int:
     """The typical bytes in a frame that are not payload."""
     short = header.frame_samples * header.channels < 512  # Then its sizes take one byte each.
-    return 9 + (3 - short + 2 * header.has_layouts) * header.channels + short
+    return 9 + (3 - short + 2 * header.has_layouts + bool(header.top)) * header.channels + short
 
 
 def _sealed(header: Header, record: bytes) -> bytes:
     return SYNC + record + checksum(SYNC + record, header.seed)
 
 
+def _pack_track(header: Header, track: Track) -> bytes:
+    layout = track.layout.pack() if header.has_layouts else b""
+    return layout + (sized(track.top) if header.top else b"") + track.payload
+
+
 def pack_frame(header: Header, frame: Frame) -> bytes:
     short = frame.length < header.frame_samples
     place = number(3 * frame.number + short) + (number(frame.length) if short else b"")
     levels = bytes(track.level for track in frame.tracks if track.level is not None)
-    *others, last = (
-        track.layout.pack() + track.payload if header.has_layouts else track.payload
-        for track in frame.tracks
-    )
+    *others, last = (_pack_track(header, track) for track in frame.tracks)
     body = frame.audio_check + levels + b"".join(map(sized, others)) + last
     return _sealed(header, place + sized(body))
 
@@ -96,12 +100,10 @@ def _read_body(header: Header, frame_number: int, length: int, body: FieldReader
     levels = [*body.take(channels)] if header.is_key(frame_number) else [None] * channels
     tracks = []
     for channel, level in enumerate(levels):
-        data = body.sized() if channel < channels - 1 else body.rest()
-        if header.has_layouts:
-            reader = FieldReader(data)
-            tracks.append(Track(level, read_layout(reader, channel, length), reader.rest()))
-        else:
-            tracks.append(Track(level, PLAIN, data))
+        reader = FieldReader(body.sized() if channel < channels - 1 else body.rest())
+        layout = read_layout(reader, channel, length) if header.has_layouts else PLAIN
+        top = reader.sized() if header.top else b""
+        tracks.append(Track(level, layout, reader.rest(), top))
     return Frame(frame_number, length, check, tracks)
 
 
@@ -114,7 +116,8 @@ def read_frame(header: Header, reader: FieldReader) -> Frame | End:
     length = header.frame_samples if kind == FULL else reader.number(header.frame_samples - 1)
     body, excess = b"", 0
     if kind != END:
-        body = reader.sized((8 * length + (64 if header.has_layouts else 16)) * header.channels)
+        spare = 64 if header.has_layouts or header.top else 16
+        body = reader.sized((8 * length + spare) * header.channels)
     elif header.narrowed_rate:
         excess = reader.number(header.output_length(1) + 1)
     if checksum(reader.data[start : reader.position], header.seed) != reader.take(4):

@@ -12,6 +12,7 @@ from adpcm_nn.codecs.adpcm.rates.lossless import LosslessRate
 from adpcm_nn.codecs.adpcm.rates.variable import VariableRate
 from adpcm_nn.codecs.adpcm.rules.uniform_rule import FIRST_LAW, StepLaw
 from adpcm_nn.codecs.adpcm.scheme import QUANTIZERS, Scheme
+from adpcm_nn.codecs.adpcm.top_band import MOST_BANDS, SHORTEST_ROW, Top
 from adpcm_nn.codecs.bitstream.fields import FieldReader, NeedMore, number, sized
 from adpcm_nn.errors import FormatError, OptionError
 from adpcm_nn.option_checks import ModelPath
@@ -35,7 +36,7 @@ LONGEST_HEADER = LONGEST_PREDICTOR + LONGEST_FIELDS + 100
 LONGEST_TAGS = 1 << 20
 
 # Version 2's fields, each with how many numbers it holds.
-_FIELDS = {"B": 1, "C": 0, "E": 0, "L": 2, "T": 1, "X": 1, "n": 1, "s": 2}
+_FIELDS = {"B": 1, "C": 0, "D": 2, "E": 0, "L": 2, "T": 1, "X": 1, "n": 1, "s": 2}
 
 
 class DamagedHeader(FormatError):
@@ -65,6 +66,8 @@ class Header:
     law: StepLaw = FIRST_LAW
     #: The lower sample rate that was coded, if only a narrower band was.
     narrowed_rate: int | None = None
+    #: How the band above that is described, if it is.
+    top: Top | None = None
     #: Whether each payload starts with its channel's layout.
     has_layouts: bool = False
     #: Whether the stream asks for the enhancer.
@@ -87,7 +90,7 @@ class Header:
 
     @property
     def band_hz(self) -> int:
-        """The highest frequency that the stream can hold."""
+        """The highest frequency that is coded."""
         return self.coded_rate // 2
 
     @property
@@ -135,6 +138,7 @@ class Header:
         present = {
             "B": [self.narrowed_rate] if self.narrowed_rate else None,
             "C": [] if self.has_layouts else None,
+            "D": self.top,
             "E": [] if self.enhance else None,
             "L": self.law if self.law != FIRST_LAW else None,
             "T": [self.tag_bytes] if self.tag_bytes else None,
@@ -192,6 +196,14 @@ def _meaning_of(fields: dict[str, list[int]], samplerate: int) -> dict[str, Any]
     if "B" in fields:
         meaning["narrowed_rate"] = _within(
             "coded rate", fields["B"][0], LOWEST_NARROWED_RATE, samplerate - 1
+        )
+    if "D" in fields:
+        if "B" not in fields:
+            raise FormatError("the .adnn header describes a top band, but codes the whole band")
+        bands, row_samples = fields["D"]
+        meaning["top"] = Top(
+            _within("count of top bands", bands, 1, MOST_BANDS),
+            _within("row length", row_samples, SHORTEST_ROW, MOST_FRAME_SAMPLES),
         )
     if "L" in fields:
         power, time = fields["L"]
