@@ -76,7 +76,7 @@ def _named_fields(reader):
         numbers = Reader(reader.sized())
         if "a" <= letter <= "z":
             continue
-        expect(letter in "BCELTX", f"no field {letter}")
+        expect(letter in "BCDELTX", f"no field {letter}")
         fields[letter] = []
         while numbers.left():
             fields[letter].append(numbers.number())

@@ -1,11 +1,13 @@
 """From a stream to its samples at the coded rate, with no enhancer and no noise in pauses."""
 
 import zlib
+from itertools import accumulate
 
 import numpy as np
 
 from .channel import Channel
 from .container import END, Frame, Header, Layout, Reader, expect, read_layout
+from .symbols import RangeDecoder
 from .weights import read_model
 
 
@@ -45,6 +47,8 @@ def _decode_tracks(header, channels, tracks, length):
     for index, channel in enumerate(channels):
         track = Reader(tracks[index])
         layout = read_layout(track) if "C" in header.fields else Layout(None, 0, [])
+        if "D" in header.fields:
+            track.sized()  # The top is not exact. `top_levels` reads it.
         coded = np.ones(length, bool)
         for pause in layout.pauses:
             coded[pause] = False
@@ -55,3 +59,32 @@ def _decode_tracks(header, channels, tracks, length):
             borrowed = (layout.weight * samples[:, layout.source] + 128) // 256
             samples[:, index] = np.clip(samples[:, index] + borrowed, -32768, 32767)
     return samples.astype(np.int16), crc
+
+
+def _top_table(zero, rarity):
+    frequencies = []
+    f = (256 - zero) * (256 - rarity) // 32
+    for _ in range(16):
+        frequencies += [max(f, 1), max(f, 1)]
+        f = f * rarity // 256
+    return [0, *accumulate([4096 - sum(frequencies[:31]), *frequencies[:31]])]
+
+
+def top_levels(top, length, bands, row_length):
+    """The levels in a track's top, with a column for each band."""
+    tables = [_top_table(*pair) for pair in ((208, 60), (150, 80), (124, 100), (150, 120))]
+    levels = np.zeros((max((length + row_length // 2) // row_length, 1), bands), int)
+    decoder = RangeDecoder(top)
+    for row, band in np.ndindex(levels.shape):
+        if row == band == 0:
+            levels[0, 0], miss = decoder.plain(5), 2
+            continue
+        if row == 0:
+            expected = levels[0, band - 1]
+        else:
+            moved = levels[row, band - 1] - levels[row - 1, band - 1] if band else 0
+            expected = min(max(levels[row - 1, band] + int(0.75 * moved), 0), 31)
+        symbol = decoder.symbol(tables[min(abs(miss), 2) if band else 3], 12)
+        miss = (symbol + 1) // 2 if symbol % 2 else -(symbol // 2)
+        levels[row, band] = (expected + miss) % 32
+    return levels

@@ -14,15 +14,17 @@ class Predictor:
         design = self.design = model.design
         self.network = Network(model)
         self.pitch = Pitch(rate, design.pitch_decay)
-        self.slow = Filter(design.slow_taps, design.slow_forgetting, design.uncertainty)
-        self.medium = Filter(design.medium_taps, design.medium_forgetting, design.uncertainty)
-        self.fast = Filter(design.fast_taps, design.fast_forgetting, design.uncertainty)
+        self.slow = Filter(design.slow_taps, design.slow_forgetting, design)
+        self.medium = Filter(design.medium_taps, design.medium_forgetting, design)
+        self.fast = Filter(design.fast_taps, design.fast_forgetting, design)
         self.narrowness = min(sqrt(8000 / rate), 1)
 
         reach = self.pitch.lags + design.slow_taps + 32
         self.samples = Line(reach)
         self.residuals = Line(reach)
         self.magnitudes = Line(reach)
+        self.recent = np.zeros_like(self.slow.history)
+        self.waiting = [(0.0, 0.0, 0.0, 1.0)] * design.delay
         self.errors = np.zeros(4, f32)
         self.candidates = np.zeros(16, f32)
         self.agreement = np.zeros(16, f32)
@@ -32,21 +34,18 @@ class Predictor:
         self.peak = self.amplitude = self.scale = level
         self.youth = 1.0
         self.last_lag = 0
-        self.prediction = 0.0
+        self.previous = self.p = self.prediction = 0.0
 
     def learn(self, x, d, step):
         """Take in a sample, and set `prediction` and `scale` for the next."""
         design = self.design
-        previous = float(self.slow.history[0])
-        residual = x - self.slow.prediction
+        residual = x - self.p
+        slope = x - self.previous
+        self.previous = x
         unseen = min(step * step * (1 / 12), self.scale * self.scale) + 0.0025
         magnitude = sqrt(d * d + unseen)
-        self.samples.add(x)
-        self.residuals.add(residual)
-        self.magnitudes.add(magnitude)
         push(self.errors, d)
-
-        strength, lag, consensus = self.pitch.track(x - design.emphasis * previous, self.residuals)
+        push(self.recent, x)
         scores = self._score_candidates(residual)
         self._move_envelopes(x, magnitude)
         noise = (
@@ -54,23 +53,35 @@ class Predictor:
             + design.envelope_share * self.slow_envelope * self.slow_envelope
             + design.hidden_share * unseen
         )
-        for each in (self.slow, self.medium, self.fast):
-            each.learn(x, noise)
+        self.medium.learn(x, noise)
+        self.fast.learn(x, noise)
+        self.waiting.append((x, residual, magnitude, noise))
+        strength, lag, consensus = self._hear(*self.waiting.pop(0))
 
-        slope = x - previous
-        echo = self._echo(lag)
-        self.candidates = self._candidates(echo, lag, consensus, residual, slope)
+        self.p = total(self.slow.weights * self.recent)
+        back = lag - design.delay
+        echo = self._echo(back)
+        self.candidates = self._candidates(echo, back, consensus, residual, slope)
         inputs = [
             f32(2) * squash(f32(0.3) * self.candidates),
             scores,
-            self._sizes(echo, lag, magnitude, step),
+            self._sizes(echo, lag, back, magnitude, step),
             self._circumstances(x, slope, strength, lag),
         ]
         self.last_lag = lag
 
         correction, octaves = self.network.step(np.concatenate(inputs), self.candidates)
-        self.prediction = self.slow.prediction + self.envelope * correction
+        self.prediction = self.p + self.envelope * correction
         self.scale = self.envelope * exp2(clamp(octaves, -6, 6))
+
+    def _hear(self, x, residual, magnitude, noise):
+        """The long-term half."""
+        self.samples.add(x)
+        self.residuals.add(residual)
+        self.magnitudes.add(magnitude)
+        v = x - self.design.emphasis * float(self.slow.history[0])
+        self.slow.learn(x, noise)
+        return self.pitch.track(v, self.residuals, self.design.delay)
 
     def _score_candidates(self, residual):
         outcome = f32(clamp(residual / self.envelope, -16, 16))
@@ -87,21 +98,21 @@ class Predictor:
         self.amplitude += 0.05 * (abs(x) + 0.05 - self.amplitude)
         self.youth = max(0.99 * self.youth, 1e-6)
 
-    def _echo(self, lag):
+    def _echo(self, back):
         taps = self.slow.weights.astype(f32)
         even = np.zeros(8, f32)
         odd = np.zeros(8, f32)
         for t in range(0, len(taps), 2):
-            even += self.samples(lag - 3 + t, 8) * taps[t]
-            odd += self.samples(lag - 2 + t, 8) * taps[t + 1]
-        return self.samples(lag - 4, 8) - (even + odd)
+            even += self.samples(back - 3 + t, 8) * taps[t]
+            odd += self.samples(back - 2 + t, 8) * taps[t + 1]
+        return self.samples(back - 4, 8) - (even + odd)
 
-    def _candidates(self, echo, lag, consensus, residual, slope):
-        p = self.slow.prediction
+    def _candidates(self, echo, back, consensus, residual, slope):
+        p = self.p
         shrink = self.envelope / (self.envelope + 0.5 * self.amplitude)
         values = [
             *echo[2:7],
-            *self.residuals(lag, 1),
+            *self.residuals(back, 1),
             consensus,
             self.medium.prediction - p,
             self.fast.prediction - p,
@@ -112,9 +123,9 @@ class Predictor:
         ]
         return clamp32(np.array(values, f32) * f32(1 / self.envelope), -24, 24)
 
-    def _sizes(self, echo, lag, magnitude, step):
+    def _sizes(self, echo, lag, back, magnitude, step):
         unit = 1 / self.envelope
-        m = self.magnitudes(lag - 4, 16)
+        m = self.magnitudes(back - 4, 16)
         e = echo * echo
         values = [
             magnitude,
@@ -146,7 +157,7 @@ class Predictor:
             0.25 * min(abs(lag - self.last_lag), 4),
             u * x,
             u * slope,
-            u * (self.slow.prediction - x),
+            u * (self.p - x),
             self.youth,
             2 * self.narrowness - 1.5,
         ]

@@ -8,22 +8,23 @@ from .arithmetic import Line, f32, push, total
 
 
 class Filter:
-    def __init__(self, taps, forgetting, uncertainty):
+    def __init__(self, taps, forgetting, design):
         self.taps = taps
         self.forgetting = forgetting
-        self.uncertainty = uncertainty
-        self.limit = 4 * (taps * uncertainty)
-        self.weights = np.zeros(taps)
+        self.uncertainty = design.uncertainty
+        self.type = np.dtype(f"float{design.precision}").type
+        self.limit = 4 * (taps * float(self.type(design.uncertainty)))
+        self.weights = np.zeros(taps, self.type)
         self.weights[:2] = (1.2, -0.4)
-        self.history = np.zeros(taps)
+        self.history = np.zeros(taps, self.type)
         self.prediction = 0.0
         self._forget_certainty()
 
     def _forget_certainty(self):
-        self.diagonal = np.full(self.taps, float(self.uncertainty))
+        self.diagonal = np.full(self.taps, self.uncertainty, self.type)
         self.matrix = np.diag(self.diagonal)
         self.inflation = 1.0
-        self.gain = np.zeros(self.taps)
+        self.gain = np.zeros(self.taps, self.type)
         self.spread = 0.0
 
     def learn(self, x, noise):
@@ -36,7 +37,7 @@ class Filter:
         push(self.history, x)
         self.prediction = total(self.weights * self.history)
         self.matrix -= np.outer(pending, pending)
-        self.gain = np.zeros(self.taps)
+        self.gain = np.zeros(self.taps, self.type)
         for term in self.matrix * self.history[:, None]:
             self.gain += term
         self.gain *= self.inflation
@@ -58,7 +59,7 @@ class Pitch:
         self.norms = Line(15 + self.lags)
         self.energy = 0.0
 
-    def track(self, v, residuals):
+    def track(self, v, residuals, delay):
         """The strength of the best lag, that lag, and the consensus of all lags."""
         self.energy = self.decay * self.energy + v * v + 1e-6
         norm = 1 / sqrt(self.energy)
@@ -72,7 +73,7 @@ class Pitch:
         votes = np.zeros(16, f32)
         mass = np.zeros(16, f32)
         for group, group_weight in enumerate(weight.reshape(-1, 16), start=1):
-            votes += group_weight * residuals(16 * group, 16)
+            votes += group_weight * residuals(16 * group - delay, 16)
             mass += group_weight
         groups = match.reshape(-1, 16)
         best = groups.max(axis=0)

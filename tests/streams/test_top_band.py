@@ -45,9 +45,8 @@ def test_the_top_keeps_its_level_and_its_timing(samplerate, bitrate):
     band = 0.85 * low, samplerate / 2, samplerate
     assert level_db(decoded, *band) == pytest.approx(level_db(pcm, *band), abs=2)
     off = slice(round(1.29 * samplerate), round(1.46 * samplerate))
-    assert (
-        level_db(decoded[off], *band) < level_db(decoded[off.start - 9000 : off.start], *band) - 25
-    )
+    before = slice(off.start - 9000, off.start)
+    assert level_db(decoded[off], *band) < level_db(decoded[before], *band) - 25
 
 
 SWEEP = 10000 * np.sin(2 * np.pi * (13000 + 500 * TIME) * TIME)
