@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 #: An input file is held in memory, since the callback cannot read it.
 LONGEST_INPUT_S = 3600
 REFRESH_S = 0.1
-_PACKET_OPTIONS = ("packet_ms", "packet_bytes", "max_packet_bytes", "expected_loss")
+_PACKET_OPTIONS = ("packet_ms", "packet_bytes", "max_packet_bytes", "expected_loss", "split")
 
 
 def add_arguments(parser: ArgumentParser, packet_ms: float) -> None:
@@ -37,6 +37,7 @@ def add_arguments(parser: ArgumentParser, packet_ms: float) -> None:
     add("--packet-bytes", type=int, metavar="N", help="make every packet exactly this long")
     add("--max-packet-bytes", type=int, metavar="N", help="make none longer than this")
     add("--expected-loss", type=float, metavar="PERCENT", help="the loss to prepare for")
+    add("--split", type=int, metavar="HZ", help="code up to here, and describe the rest")
     add("--redundancy", action="store_true", help="add a coarse copy of each packet to the next")
     add("--dtx", action="store_true", help="send next to nothing in pauses")
     add("--no-enhance", action="store_true", help="play the decoder's exact samples")

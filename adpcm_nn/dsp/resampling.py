@@ -100,6 +100,9 @@ class Resampler:
         """The first output sample that is no earlier than input sample `time`."""
         return -(-time * self._up // self._down)
 
+    def input_time(self, position: int) -> float:
+        return position * self._down / self._up
+
     def input_span(self, start: int, stop: int) -> range:
         """The input that the output from `start` to `stop` depends on."""
         last = max(stop - 1, start)
@@ -133,12 +136,12 @@ class Resampler:
 class BlockResampler:
     """For the audio callback: each block of one channel gives exactly one block."""
 
-    def __init__(self, in_samples: int, out_samples: int) -> None:
+    def __init__(self, in_samples: int, out_samples: int, lowpass: Lowpass = QUICK) -> None:
         self._resampler = None
         #: In blocks.
         self.delay = 0.0
         if in_samples != out_samples:
-            self._resampler = Resampler(in_samples, out_samples, lowpass=QUICK)
+            self._resampler = Resampler(in_samples, out_samples, lowpass=lowpass)
             self._resampler.resample(np.zeros((self._resampler.reach, 1), np.int16))
             self.delay = self._resampler.reach / in_samples
 

@@ -44,6 +44,12 @@ def coded_rate(samplerate: int, channels: int, kbps: float, shaping: bool) -> in
     return rate if max(rate / NEARLY_ALL, plentiful) < samplerate else samplerate
 
 
+def packet_rate(samplerate: int, kbps: float) -> int:
+    """The same for packets, whose band lasts while their bitrate changes: so at most wideband."""
+    rate = max(NARROWBAND, min(2000 * int(kbps / SCANT_BITS / 2), WIDEBAND))
+    return rate if max(rate / NEARLY_ALL, 1000 * kbps / PLENTY_OF_BITS) < samplerate else samplerate
+
+
 def top_for(samplerate: int, coded_rate: int, kbps: float) -> Top:
     """For a channel with that many kbit/s."""
     edges = band_edges_hz(samplerate, coded_rate, MOST_BANDS)

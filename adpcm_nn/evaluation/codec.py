@@ -87,7 +87,9 @@ class Network:
     def carry(self, link: Link, pcm: Pcm, clip: Clip, delay_ms: float) -> Trial:
         """Send `pcm`, losing the packets that `clip` loses. `delay_ms` is with no waiting."""
         length, late = link.packet_samples, link.delay_packets
-        blocks = np.pad(pcm, (0, -len(pcm) % length + late * length)).reshape(-1, length)
+        end = link.delay_samples + len(pcm)
+        count = -(-end // length) + late
+        blocks = np.pad(pcm, (0, count * length - len(pcm))).reshape(count, length)
         packets, encode_s = timed(lambda: list(map(link.send, blocks)))
         fates = zip(packets, self.losses(clip), strict=False)
         arrivals = [None if lost else packet for packet, lost in fates]
@@ -96,7 +98,9 @@ class Network:
         decoded, decode_s = timed(
             lambda: list(map(link.receive, arrivals, following, strict=False))
         )
-        heard, size = np.concatenate(decoded[late:])[: len(pcm)], sum(map(len, packets))
+        heard = np.concatenate(decoded[late:])[link.delay_samples : end]
+        size = sum(map(len, packets))
+        delay_ms += self.packet_ms * link.delay_samples / length
         return Trial(heard, size, delay_ms + self.waits * self.packet_ms, encode_s, decode_s)
 
 

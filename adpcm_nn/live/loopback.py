@@ -6,11 +6,12 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from adpcm_nn.dsp.recent import silence
+from adpcm_nn.dsp.recent import Recent, copy_of, silence
 from adpcm_nn.encoding.options import Options
 from adpcm_nn.errors import OptionError
 from adpcm_nn.kernels.compiler import entry_point
 from adpcm_nn.live.meters import Block, Meters, Statistics
+from adpcm_nn.packets.band import WHOLE_BAND
 from adpcm_nn.packets.encoder import PacketEncoder
 from adpcm_nn.packets.links import Link, our_link, standard_link
 from adpcm_nn.packets.options import PacketOptions, PacketSettings, packet_settings
@@ -59,6 +60,9 @@ class Loopback:
             name: self._common.pop(name) for name in Options.__annotations__ if name in self._common
         }
         others = [name for name in OTHER_PREDICTORS if name != settings.codec.scheme.predictor.name]
+        # Every predictor and rate then has the same band, and the same delay.
+        self._common["split"] = settings.coded_rate // 2 if settings.split else WHOLE_BAND
+        self._coded_rate, self._delay_samples = settings.coded_rate, settings.delay_samples
         self._predictors = deque[dict[str, Any]]([own, *({"predictor": name} for name in others)])
         self._rate = {name: each for name, each in options.items() if name in RATE_OPTIONS}
         self._standard = "b" if bypass else None
@@ -67,7 +71,7 @@ class Loopback:
             rates = self._rates() or [(0.0, {})]
             self._rate = min(rates, key=lambda each: abs(each[0] - settings.kbps))[1]
         self._arriving: Choice | None = None
-        self._before = silence(self.length)
+        self._heard = Recent(2 * self.length + self._delay_samples)
         self._cross_fade = entry_point(_cross_fade)
         self._cross_fade(silence(1), silence(1), silence(1))  # Loads it.
 
@@ -79,7 +83,7 @@ class Loopback:
 
     def _rates(self) -> list[tuple[float, dict[str, Any]]]:
         """The kbit/s and the options of each rate that the other options allow, rising."""
-        rates: list[Any] = [{"bitrate": bits * self._samplerate / 1000} for bits in AVERAGE_BITS]
+        rates: list[Any] = [{"bitrate": bits * self._coded_rate / 1000} for bits in AVERAGE_BITS]
         if self._settings(self._rate).constant_size:
             rates = [{"bits": bits} for bits in CONSTANT_BITS]
         allowed = []
@@ -130,8 +134,9 @@ class Loopback:
         packet = link.send(samples)
         lost = self._losses is not None and next(self._losses) and bool(packet)
         played = link.receive(None if lost else packet)
-        original = self._before if self.delay_blocks else samples
-        self._before = samples
+        self._heard.add(samples)
+        end = len(self._heard.pcm) - self.delay_blocks * self.length - link.delay_samples
+        original = copy_of(self._heard.pcm[end - self.length : end])
         self._lost += lost
         return Block(original, self._hand_over(samples, played), len(packet), label)
 
@@ -147,5 +152,5 @@ class Loopback:
             rows=rows | ({"lost": f"{self._lost} packets, on purpose"} if self._lost else {}),
             summary=f"{meters.kbps():.1f} kbit/s, SNR {_snr(meters.snr_db())}, "
             f"{self._lost} packets lost",
-            delay_s=self.delay_blocks * meters.block_s,
+            delay_s=self.delay_blocks * meters.block_s + self._delay_samples / self._samplerate,
         )

@@ -8,7 +8,7 @@ from adpcm_nn.packets.options import PacketOptions
 from adpcm_nn.packets.ordering import Sequencer
 from adpcm_nn.packets.payload_decoder import Player
 from adpcm_nn.packets.payloads import OneLate
-from adpcm_nn.packets.reader import Content, Silent
+from adpcm_nn.packets.reader import Content, NoiseUpdate, Silent
 from adpcm_nn.pcm import Pcm
 
 
@@ -52,7 +52,7 @@ class PacketDecoder(Player):
 
     def _is_pausing(self) -> bool:
         held = self._late.held
-        return self.pausing or held is Silent.UNSENT or isinstance(held, bytes)
+        return self.pausing or held is Silent.UNSENT or isinstance(held, NoiseUpdate)
 
     def _peek(self, following: bytes | None) -> Content | None:
         if not following or self.redundancy:

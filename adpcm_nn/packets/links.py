@@ -46,6 +46,8 @@ class Link(NamedTuple):
     receive: Receive
     #: How many packets late the audio comes out.
     delay_packets: int = 0
+    #: And how many samples later still.
+    delay_samples: int = 0
 
     def waiting(self) -> Link:
         """The link with its audio one packet late, as a jitter buffer would have it under loss."""
@@ -63,7 +65,7 @@ def our_link(samplerate: int, **options: Unpack[PacketOptions]) -> Link:
         # After a break in the numbers the decoder gives nothing, and then more to make up for it.
         return pcm[-length:] if len(pcm) else silence(length)
 
-    return Link(length, encoder.encode, receive, int(decoder.redundancy))
+    return Link(length, encoder.encode, receive, int(decoder.redundancy), decoder.delay_samples)
 
 
 def standard_link(samplerate: int, length: int, bits: int, redundancy: bool = False) -> Link:

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 from adpcm_nn.codecs.adpcm.rates.variable import VariableRate
+from adpcm_nn.encoding import band_choice
 from adpcm_nn.encoding.options import (
     DEFAULT_AVERAGE,
     HIGHEST_AVERAGE,
@@ -16,8 +17,17 @@ from adpcm_nn.encoding.options import (
 )
 from adpcm_nn.encoding.strategy import Strategy
 from adpcm_nn.errors import OptionError
-from adpcm_nn.option_checks import flag, number, refuse_unknown, seconds_as_samples, whole_number
+from adpcm_nn.option_checks import (
+    flag,
+    is_number,
+    number,
+    refuse_unknown,
+    seconds_as_samples,
+    whole_number,
+)
+from adpcm_nn.packets.band import WHOLE_BAND, Split
 from adpcm_nn.packets.payload_format import LAW, SideCode, side_code
+from adpcm_nn.playback import enhancer
 
 SHORTEST_PACKET_MS, LONGEST_PACKET_MS = 2.5, 60
 # Beside its codes, a key payload needs this many bytes for its side information and its end.
@@ -53,8 +63,12 @@ class PacketOptions(Options, total=False):
         places them to suit `expected_loss`.
     dtx
         Send nothing in pauses but a rare description of the background noise.
+    split
+        The frequency in Hz above which the sound is described by its levels, and not coded. By
+        default it follows from the bitrate that the link starts with.
     enhance
-        False makes the decoder give exactly the encoder's `reconstructed`.
+        False makes the decoder give exactly the encoder's `reconstructed`. By default the enhancer
+        runs where it helps.
     release_gil
         Lets other threads run during a call. It suits a gateway, but not an audio callback.
     """
@@ -66,17 +80,77 @@ class PacketOptions(Options, total=False):
     redundancy: bool
     key_interval: float | None
     dtx: bool
-    enhance: bool
+    split: int | None
+    enhance: bool | None
     release_gil: bool
 
 
 @dataclass(frozen=True)
-class PacketSettings:
-    """Checked options. Sizes are of the payload, so they leave out `header_bytes`."""
+class Framing:
+    """A packet's length, its band, and the bytes that come before its codes."""
 
     samplerate: int
     packet_samples: int
+    split: Split | None
     header_bytes: int
+
+    @property
+    def packet_s(self) -> float:
+        return self.packet_samples / self.samplerate
+
+    @property
+    def coded_rate(self) -> int:
+        return self.split.coded_rate if self.split else self.samplerate
+
+    @property
+    def coded_samples(self) -> int:
+        return self.split.coded_samples if self.split else self.packet_samples
+
+    @property
+    def top_bytes(self) -> int:
+        return self.split.top_bytes if self.split else 0
+
+    @property
+    def overhead_bytes(self) -> int:
+        return self.header_bytes + self.top_bytes
+
+    @property
+    def delay_samples(self) -> int:
+        return self.split.delay_samples if self.split else 0
+
+    @property
+    def smallest_payload(self) -> int:
+        """Below half a bit a sample, little is left of speech."""
+        return max(OVERHEAD_BYTES + self.coded_samples // 16, SMALLEST_PAYLOAD_BYTES)
+
+    def packets_in(self, seconds: float) -> int:
+        """The nearest whole number of packets, and at least one."""
+        return max(round(seconds / self.packet_s), 1)
+
+    def kbps_of(self, payload_bytes: float) -> float:
+        return (payload_bytes + self.overhead_bytes) / self.packet_s / 125
+
+    def payload_bytes_at(self, bitrate: float) -> float:
+        """Raises OptionError."""
+        smallest = math.ceil(10 * self.kbps_of(self.smallest_payload) - 1e-9) / 10
+        lowest = max(LOWEST_AVERAGE * self.coded_rate / 1000, smallest)
+        highest = max(HIGHEST_AVERAGE * self.samplerate / 1000, 2 * lowest)
+        unit = "kbit/s for this sample rate and packet length"
+        kbps = number("bitrate", bitrate, lowest, highest, unit)
+        return kbps * 125 * self.packet_samples / self.samplerate - self.overhead_bytes
+
+    def payload_limit(self, name: str, size: int | None) -> int | None:
+        """From the option of that name, which is the size of a whole packet."""
+        if size is None:
+            return None
+        least = self.smallest_payload + self.overhead_bytes
+        return whole_number(name, size, least, LARGEST_PACKET_BYTES) - self.overhead_bytes
+
+
+@dataclass(frozen=True)
+class PacketSettings(Framing):
+    """Checked options. A payload's size leaves out the `overhead_bytes`."""
+
     codec: Codec
     strategy: Strategy
     #: The bits a sample of a constant size that was given so, or is the predictor's default.
@@ -97,12 +171,8 @@ class PacketSettings:
     identity: bytes
 
     @property
-    def packet_s(self) -> float:
-        return self.packet_samples / self.samplerate
-
-    @property
     def kbps(self) -> float:
-        return (self.payload_bytes + self.header_bytes) / self.packet_s / 125
+        return self.kbps_of(self.payload_bytes)
 
     @property
     def label(self) -> str:
@@ -115,28 +185,6 @@ class PacketSettings:
         signature = self.identity[0] if self.fixed_bits else None
         return side_code(self.constant_size, self.packet_s > MOSTLY_KEYS_S, signature)
 
-    def packets_in(self, seconds: float) -> int:
-        """The nearest whole number of packets, and at least one."""
-        return max(round(seconds / self.packet_s), 1)
-
-    def payload_bytes_at(self, bitrate: float) -> float:
-        """The payload that `bitrate` leaves after the header. Raises OptionError."""
-        return _bytes_at(bitrate, self.samplerate, self.packet_samples, self.header_bytes)
-
-
-def _smallest_payload(samples: int) -> int:
-    """Below half a bit a sample, little is left of speech."""
-    return max(OVERHEAD_BYTES + samples // 16, SMALLEST_PAYLOAD_BYTES)
-
-
-def _bytes_at(bitrate: float, samplerate: int, samples: int, header_bytes: int) -> float:
-    kbps_per_byte = samplerate / samples / 125
-    smallest = (_smallest_payload(samples) + header_bytes) * kbps_per_byte
-    lowest = max(LOWEST_AVERAGE * samplerate / 1000, math.ceil(10 * smallest) / 10)
-    highest = max(HIGHEST_AVERAGE * samplerate / 1000, 2 * lowest)
-    unit = "kbit/s for this sample rate and packet length"
-    return number("bitrate", bitrate, lowest, highest, unit) / kbps_per_byte - header_bytes
-
 
 def _key_packets(key_interval: float | None, samplerate: int, samples: int) -> float | None:
     if key_interval is None:
@@ -145,18 +193,27 @@ def _key_packets(key_interval: float | None, samplerate: int, samples: int) -> f
     return max(round(key_samples / samples), 1) if key_interval else math.inf
 
 
-def _payload_limit(name: str, size: int | None, least: int, header_bytes: int) -> int | None:
-    if size is None:
-        return None
-    return whole_number(name, size, least + header_bytes, LARGEST_PACKET_BYTES) - header_bytes
+def _split(options: PacketOptions, codec: Codec, samplerate: int, samples: int) -> Split | None:
+    """A constant number of bits for each sample, and the plain mode, code the whole band."""
+    coded_rate = samplerate
+    if (split_hz := options.get("split")) is not None:
+        coded_rate = 2 * whole_number("split", split_hz, band_choice.NARROWBAND // 2, WHOLE_BAND)
+    elif codec.shaping and not codec.scheme.bits:
+        size: Any = options.get("packet_bytes")
+        kbps: Any = size * samplerate / samples / 125 if is_number(size) else options.get("bitrate")
+        if not (is_number(kbps) and 0 < kbps < math.inf):
+            kbps = min(DEFAULT_AVERAGE * samplerate / 1000, band_choice.HIGHEST_DEFAULT_KBPS)
+        coded_rate = band_choice.packet_rate(samplerate, kbps)
+    return Split.at(samplerate, samples, coded_rate) if coded_rate < samplerate else None
 
 
-def _usual_size(codec: Codec, samples: int, header_bytes: int, redundancy: bool) -> float:
+def _usual_size(codec: Codec, framing: Framing, redundancy: bool) -> float:
     """The payload when no size or bitrate is given. Repair copies then come on top."""
+    samples = framing.coded_samples
     size = (codec.scheme.bits or DEFAULT_AVERAGE) * samples / 8
     if codec.scheme.rate.quantizer == "g726":  # Its repair copy cannot be coarser.
         return OVERHEAD_BYTES + math.ceil(size + redundancy * (1 + size))
-    size = max(size if codec.scheme.bits else size - header_bytes, _smallest_payload(samples))
+    size = max(size if codec.scheme.bits else size - framing.header_bytes, framing.smallest_payload)
     size += redundancy * (REPAIR_BYTES + samples / 32)
     return math.ceil(size) if codec.scheme.bits else size
 
@@ -173,28 +230,33 @@ def packet_settings(
     samples = round(packet_ms * samplerate / 1000)
     redundancy = flag("redundancy", options.get("redundancy", False))
     bitrate, bits = options.get("bitrate"), options.get("bits")
-    least = _smallest_payload(samples)
-    exact = _payload_limit("packet_bytes", options.get("packet_bytes"), least, header_bytes)
-    largest = _payload_limit(
-        "max_packet_bytes", options.get("max_packet_bytes"), least, header_bytes
-    )
-    if exact is not None and (bitrate is not None or bits is not None):
+    is_exact = options.get("packet_bytes") is not None
+    if is_exact and (bitrate is not None or bits is not None):
         raise OptionError("give one of packet_bytes, bitrate and bits")
-    codec = choose_codec(options, sized=exact is not None)
+    codec = choose_codec(options, sized=is_exact)
     scheme = codec.scheme
-    size = exact if bitrate is None else _bytes_at(bitrate, samplerate, samples, header_bytes)
+    framing = Framing(
+        samplerate, samples, _split(options, codec, samplerate, samples), header_bytes
+    )
+    exact = framing.payload_limit("packet_bytes", options.get("packet_bytes"))
+    largest = framing.payload_limit("max_packet_bytes", options.get("max_packet_bytes"))
+    size = exact if bitrate is None else framing.payload_bytes_at(bitrate)
     # `set_bitrate` may lower a variable rate later, and would then need the noise to be shaped.
-    average = DEFAULT_AVERAGE if size is None else min(8 * size / samples, SHAPED_BITS)
+    average = (
+        DEFAULT_AVERAGE if size is None else min(8 * size / framing.coded_samples, SHAPED_BITS)
+    )
     if size is None:
-        size = _usual_size(codec, samples, header_bytes, redundancy)
+        size = _usual_size(codec, framing, redundancy)
     # Range coding into the same bytes sounds far better than codes of a fixed width.
     fixed_bits = scheme.bits if scheme.rate.quantizer == "g726" else None
     constant_size = exact is not None or scheme.bits is not None
     if constant_size and largest is not None and size > largest:
-        raise OptionError(f"packets of {size + header_bytes:g} bytes exceed max_packet_bytes")
+        whole = size + framing.overhead_bytes
+        raise OptionError(f"packets of {whole:g} bytes exceed max_packet_bytes")
     shared = (
         samplerate,
         samples,
+        framing.coded_rate,
         constant_size,
         scheme.bits,
         scheme.rate.quantizer,
@@ -205,9 +267,7 @@ def packet_settings(
         rate = VariableRate(scheme.rate.quantizer, LAW)
         codec = dataclasses.replace(codec, scheme=dataclasses.replace(scheme, rate=rate))
     return PacketSettings(
-        samplerate=samplerate,
-        packet_samples=samples,
-        header_bytes=header_bytes,
+        **vars(framing),
         codec=codec,
         strategy=codec.strategy(scheme.bits or average),
         bits=scheme.bits,
@@ -221,7 +281,7 @@ def packet_settings(
         redundancy=redundancy,
         key_packets=_key_packets(options.get("key_interval"), samplerate, samples),
         dtx=flag("dtx", options.get("dtx", False)),
-        enhance=flag("enhance", options.get("enhance", True)),
+        enhance=enhancer.is_wanted(options.get("enhance"), framing.coded_rate, codec.shaping),
         release_gil=flag("release_gil", options.get("release_gil", False)),
         identity=hashlib.blake2s(identity).digest(),
     )

@@ -42,10 +42,10 @@ class Pauses:
 
     def __init__(self, settings: PacketSettings) -> None:
         self._settings = settings
-        self._detector = ActivityDetector(settings.samplerate, settings.packet_samples)
-        self._recent = Recent(round(UPDATE_S * settings.samplerate))
+        self._detector = ActivityDetector(settings.coded_rate, settings.coded_samples)
+        self._recent = Recent(round(UPDATE_S * settings.coded_rate))
         self._length = self._next_update = 0
-        describe(self._recent.pcm[:1], settings.samplerate)  # Compiles.
+        describe(self._recent.pcm[:1], settings.coded_rate)  # Compiles.
 
     def payload(self, samples: Pcm, most_bytes: int) -> bytes | None:
         """None if these samples must be sent. Otherwise a noise update, or nothing."""
@@ -57,10 +57,10 @@ class Pauses:
         self._length += 1
         if self._length < self._next_update:
             return b""
-        background = self._length * len(samples) + round(LEAD_IN_S * settings.samplerate)
-        description = describe(self._recent.pcm[-background:], settings.samplerate)
+        background = self._length * len(samples) + round(LEAD_IN_S * settings.coded_rate)
+        description = describe(self._recent.pcm[-background:], settings.coded_rate)
         size = most_bytes if settings.constant_size else min(2 + len(description), most_bytes)
-        usual = max(settings.packets_in(UPDATE_S), size + settings.header_bytes)
+        usual = max(settings.packets_in(UPDATE_S), size + settings.overhead_bytes)
         wait = usual if self._next_update else settings.packets_in(REPEAT_S)
         self._next_update = self._length + wait
         return noise_update(description, size)

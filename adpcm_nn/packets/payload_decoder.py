@@ -2,10 +2,10 @@
 
 from typing import Unpack
 
-import numpy as np
-
+from adpcm_nn.dsp.recent import silence
+from adpcm_nn.packets.band import Joiner
 from adpcm_nn.packets.options import PacketOptions, packet_settings
-from adpcm_nn.packets.reader import Content, Exact, PayloadReader, Silent
+from adpcm_nn.packets.reader import Content, Exact, NoiseUpdate, PayloadReader, Silent
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback import enhancer
 from adpcm_nn.playback.comfort_noise import ComfortNoise
@@ -28,6 +28,8 @@ class Player:
         self.samplerate = settings.samplerate
         #: The samples in each packet.
         self.packet_samples = settings.packet_samples
+        #: How many samples late the sound comes out, where the band is split.
+        self.delay_samples = settings.delay_samples
         #: False from a loss until the next key packet: the time to ask the sender for one.
         self.in_step = False
         #: Whether the sender is in a pause, so that comfort noise is playing.
@@ -37,23 +39,37 @@ class Player:
         #: How many packets were not used: duplicates, late ones, garbage, or of other settings.
         self.rejected = 0
         self._reader = PayloadReader(settings)
-        self._concealer = Concealer(self.samplerate, realtime=True)
+        self._concealer = Concealer(settings.coded_rate, realtime=True)
         self._noise = ComfortNoise(realtime=True)
         self._description: bytes | None = None
         self._noise_left = 0
         self._enhancer = None
-        if settings.enhance and settings.codec.shaping and enhancer.supports(self.samplerate):
-            self._enhancer = enhancer.Enhancer(self.samplerate, realtime=not settings.release_gil)
+        if settings.enhance:
+            self._enhancer = enhancer.Enhancer(
+                settings.coded_rate, realtime=not settings.release_gil
+            )
+        self._joiner = settings.split and Joiner(settings.split)
+        self._length = settings.coded_samples
         self._started = False
 
     def _play(self, content: Content, following: Content | None) -> Pcm:
+        pcm = self._coded_band(content, following)
+        top = None if isinstance(content, Silent) else content.top
+        return self._whole_band(pcm, top, self.packet_samples)
+
+    def _whole_band(self, pcm: Pcm, top: bytes | None, count: int) -> Pcm:
+        if not self._joiner:
+            return pcm
+        return self._joiner.join(pcm, top, not self.pausing or self._noise_left <= 0, count)
+
+    def _coded_band(self, content: Content, following: Content | None) -> Pcm:
         if isinstance(content, Exact):
             self.in_step = self._started = True
             self.pausing = False
             return self._enhanced(self._concealer.hear(content.pcm), content)
-        if isinstance(content, bytes):
-            self._description = content
-            self._noise_left = round(NOISE_LIFE_S * self.samplerate)
+        if isinstance(content, NoiseUpdate):
+            self._description = content.description
+            self._noise_left = round(NOISE_LIFE_S * self._settings.coded_rate)
         if content is not Silent.LOST and self._description:
             self.in_step = self.pausing = True
         after = following if isinstance(following, Exact) else None
@@ -61,12 +77,12 @@ class Player:
             self.repaired += 1
             self.in_step = True
             self.pausing = False
-            pcm = self._concealer.fill(self.packet_samples, after.pcm, after.repair.pcm)
+            pcm = self._concealer.fill(self._length, after.pcm, after.repair.pcm)
             return self._enhanced(pcm, after.repair)
         if content is Silent.LOST and not self.pausing:
             self.in_step = False
             self.concealed += self._started
-        return self._made_up(self.packet_samples, after)
+        return self._made_up(self._length, after)
 
     def _made_up(self, count: int, after: Exact | None = None) -> Pcm:
         if self.pausing and self._description:
@@ -74,7 +90,7 @@ class Player:
             self._noise_left -= count
             pcm = self._concealer.hear(self._noise.generate(description, count))
         elif not self._started:
-            return np.zeros(count, np.int16)
+            return silence(count)
         else:
             pcm = self._concealer.fill(count, after.pcm if after else None)
         return self._enhanced(pcm, Exact.uncoded(pcm))
@@ -126,4 +142,5 @@ class PayloadDecoder(Player):
 
     def stretch(self, count: int) -> Pcm:
         """`count` made-up samples to play while waiting. The next payload may still come."""
-        return self._made_up(count)
+        coded = self._joiner.coded_count(count) if self._joiner else count
+        return self._whole_band(self._made_up(coded), None, count)

@@ -1,13 +1,14 @@
 """Samples to payloads, for a transport that numbers them itself."""
 
 import math
+from collections.abc import Callable
 from typing import Unpack
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from adpcm_nn.dsp.recent import copy_of
+from adpcm_nn.dsp.recent import copy_of, silence
 from adpcm_nn.errors import CodecError, OptionError
+from adpcm_nn.packets.band import Joiner, Splitter
 from adpcm_nn.packets.options import PacketOptions, packet_settings
 from adpcm_nn.packets.pauses import Pauses
 from adpcm_nn.packets.protection import protection
@@ -41,8 +42,9 @@ class PayloadEncoder:
         self.samplerate = settings.samplerate
         #: The samples in each packet.
         self.packet_samples = settings.packet_samples
-        #: The latest packet as a decoder will have it before enhancing. It is empty in a pause.
-        self.reconstructed = np.zeros(0, np.int16)
+        self._splitter = settings.split and Splitter(settings.split)
+        self._joiner = settings.split and Joiner(settings.split)
+        self._rebuild: Callable[[], Pcm] = silence(0).view
         #: Whether the latest packet held audio, rather than a noise update or nothing.
         self.speaking = False
         self._writer = PayloadWriter(settings)
@@ -54,18 +56,23 @@ class PayloadEncoder:
 
     def _aim(self, payload_bytes: float) -> None:
         settings = self._settings
-        largest = settings.largest_payload
+        largest, overhead = settings.largest_payload, settings.overhead_bytes
         if settings.constant_size:
             largest = min(round(payload_bytes), largest or round(payload_bytes))
-        self._largest = largest or _safe_cap(payload_bytes + self.header_bytes) - self.header_bytes
+        self._largest = largest or _safe_cap(payload_bytes + overhead) - overhead
         self._payload_bytes = min(payload_bytes, self._largest)
         self._protection = protection(settings, self._payload_bytes)
         self._writer.aim(self._payload_bytes, self._largest, self._protection)
 
     @property
+    def reconstructed(self) -> Pcm:
+        """The latest packet as a decoder will have it without enhancing. It is empty in a pause."""
+        return self._rebuild()
+
+    @property
     def bitrate(self) -> float:
         """The kbit/s that the encoder aims at. Setting it is the same as `set_bitrate`."""
-        return (self._payload_bytes + self.header_bytes) / self._settings.packet_s / 125
+        return self._settings.kbps_of(self._payload_bytes)
 
     @bitrate.setter
     def bitrate(self, bitrate: float) -> None:
@@ -95,15 +102,17 @@ class PayloadEncoder:
         samples = copy_of(to_mono_int16(to_int16(pcm, self._floats)))
         if len(samples) != self.packet_samples:
             raise CodecError(f"a packet takes {self.packet_samples} samples, not {len(samples)}")
+        samples, top = self._splitter(samples) if self._splitter else (samples, b"")
         update = self._pauses.payload(samples, self._largest) if self._pauses else None
         self.speaking = update is None
         if update is not None:
             self.request_key()
             self._previous = None
-            self.reconstructed = samples[:0]
-            return update
+            self._rebuild = samples[:0].view
+            return update and top + update
         key = self._since_key >= self._protection.key_packets
         self._since_key = 1 if key else self._since_key + 1
-        payload, self.reconstructed = self._writer.write(self._previous, samples, key)
+        payload, pcm = self._writer.write(self._previous, samples, key)
         self._previous = samples
-        return payload
+        self._rebuild = self._joiner.deferred(pcm, top) if self._joiner else pcm.view
+        return top + payload

@@ -46,7 +46,7 @@ def _key_packets(settings: PacketSettings, payload_bytes: float) -> float:
 
 def protection(settings: PacketSettings, payload_bytes: float) -> Protection:
     """What suits the settings at that size. A payload with a repair copy is always a key."""
-    roomy = payload_bytes >= max(ROOMY_BYTES, ROOMY_BITS_PER_SAMPLE * settings.packet_samples / 8)
+    roomy = payload_bytes >= max(ROOMY_BYTES, ROOMY_BITS_PER_SAMPLE * settings.coded_samples / 8)
     pays = roomy and settings.expected_loss >= REPAIRED_LOSS and not settings.fixed_bits
     if not (settings.redundancy or pays):
         return Protection(_key_packets(settings, payload_bytes), None, math.inf)

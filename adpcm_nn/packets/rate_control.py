@@ -108,7 +108,7 @@ class PacketRateControl:
     """For each packet, call `measure`, then `coarseness`, then `learn`."""
 
     def __init__(self, settings: PacketSettings) -> None:
-        self._samples = settings.packet_samples
+        self._samples = settings.coded_samples
         self._packet_s = settings.packet_s
         self._varies = not settings.constant_size
         self._recent = np.zeros(CONTEXT + self._samples)

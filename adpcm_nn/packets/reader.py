@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from adpcm_nn.codecs.adpcm import trace
 from adpcm_nn.codecs.adpcm.channel import NO_SAMPLES, ChannelDecoder
 from adpcm_nn.codecs.bitstream.range_coder import NARROWEST_WIDTH, WINDOW_BITS
+from adpcm_nn.dsp.recent import silence
 from adpcm_nn.packets import pauses
 from adpcm_nn.packets.options import PacketSettings
 from adpcm_nn.packets.payload_format import DEPENDENT, MUTED, SideInfo, frames_of, payload_scheme
@@ -23,11 +24,19 @@ class Exact(NamedTuple):
     scale: NDArray[np.float32]
     #: A coarse copy of the packet before.
     repair: Exact | None = None
+    top: bytes | None = None
 
     @classmethod
     def uncoded(cls, pcm: Pcm) -> Exact:
         unknown = np.frombuffer(bytearray(4 * len(pcm)), np.float32)
         return cls(pcm, unknown, unknown)
+
+
+class NoiseUpdate(NamedTuple):
+    """It describes background noise, and starts a pause or goes on with it."""
+
+    description: bytes
+    top: bytes
 
 
 class Silent(Enum):
@@ -37,16 +46,17 @@ class Silent(Enum):
     UNSENT = auto()
 
 
-#: What one packet's time holds. Bytes describe background noise, and start a pause or update it.
-Content = Exact | Silent | bytes
+#: What one packet's time holds.
+Content = Exact | NoiseUpdate | Silent
 
 
 class PayloadReader(ChannelDecoder):
     def __init__(self, settings: PacketSettings) -> None:
         scheme, realtime = payload_scheme(settings.codec.scheme), not settings.release_gil
-        super().__init__(scheme, settings.samplerate, realtime=realtime, traced=True)
+        super().__init__(scheme, settings.coded_rate, realtime=realtime, traced=True)
         self._side_code = settings.side_code
-        self._length = settings.packet_samples
+        self._length = settings.coded_samples
+        self._top_bytes = settings.top_bytes
         self._padded = settings.constant_size
         self._coder = self._state["rate"][["low", "position"]]
         # Whether the predictor's state is the sender's at the end of the last payload read.
@@ -64,26 +74,28 @@ class PayloadReader(ChannelDecoder):
         if peeked and peeked[0] == payload:
             return peeked[1]
         content: Content | None
+        top, payload = payload[: self._top_bytes], payload[self._top_bytes :]
         side = self._side_code.read(payload)
         if side is None and payload.rstrip(b"\0") == MUTED:
-            content = Exact.uncoded(np.frombuffer(bytearray(2 * self._length), np.int16))
+            content = Exact.uncoded(silence(self._length))._replace(top=top)
         elif side is None:
-            content = pauses.description_in(payload)
+            description = pauses.description_in(payload)
+            content = NoiseUpdate(description, top) if description else None
         elif side.kind == DEPENDENT and not (follows and self._in_step):
             content = Silent.LOST
         else:
-            content = self._audio(side, payload)
+            content = self._audio(side, payload, top)
         if content is not None:
             self._in_step = side is not None and isinstance(content, Exact)
         return content
 
-    def _audio(self, side: SideInfo, payload: bytes) -> Exact | None:
+    def _audio(self, side: SideInfo, payload: bytes, top: bytes) -> Exact | None:
         before, octets, audio = self.snapshot(), np.frombuffer(payload, np.uint8), None
         for level, cues in frames_of(side, self._side_code):
             pcm = np.empty(self._length, np.int16)
             log = np.empty((self._length, trace.COLUMNS), np.float32)
             self._loop(self._constants, self._state, level, cues, NO_SAMPLES, octets, pcm, log)
-            audio = Exact(pcm, log[:, trace.STEP], log[:, trace.SCALE], audio)
+            audio = Exact(pcm, log[:, trace.STEP], log[:, trace.SCALE], audio, top)
         if self._ends_as_written(payload):
             return audio
         self.restore(before)

@@ -59,10 +59,10 @@ class PayloadWriter(ChannelEncoder):
     def __init__(self, settings: PacketSettings) -> None:
         scheme, realtime = payload_scheme(settings.codec.scheme), not settings.release_gil
         strategy = dataclasses.replace(settings.strategy, control=Control())
-        super().__init__(scheme, strategy, settings.samplerate, realtime=realtime)
+        super().__init__(scheme, strategy, settings.coded_rate, realtime=realtime)
         self._side_code = settings.side_code
         self._constant_size = settings.constant_size
-        room = 2 * MOST_BYTES_PER_SAMPLE * settings.packet_samples + SPARE_BYTES
+        room = 2 * MOST_BYTES_PER_SAMPLE * settings.coded_samples + SPARE_BYTES
         self._data = np.empty(room, np.uint8)
         self._chooses_step = not settings.fixed_bits
         self._is_too_loud = entry_point(_is_too_loud)

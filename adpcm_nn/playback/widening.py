@@ -17,7 +17,7 @@ from adpcm_nn.codecs.adpcm.layouts import WEIGHT_ONE
 from adpcm_nn.codecs.adpcm.top_band import MOST_BANDS, Levels
 from adpcm_nn.codecs.container.frames import Frame
 from adpcm_nn.codecs.container.header import Header
-from adpcm_nn.dsp.resampling import SHARP, Lowpass, Resampler
+from adpcm_nn.dsp.resampling import Resampler
 from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import entry_point
 from adpcm_nn.kernels.lanes import total, window
@@ -104,38 +104,27 @@ class _Description(NamedTuple):
 class Widener:
     """A `Resampler` that adds the top of what has been described to it. It keeps the GIL."""
 
-    def __init__(
-        self,
-        coded_rate: int,
-        samplerate: int,
-        channels: int = 1,
-        bands: int = 0,
-        lowpass: Lowpass = SHARP,
-        start: int = 0,
-    ) -> None:
-        self.resampler = Resampler(coded_rate, samplerate, channels, lowpass, start)
-        self._coded_rate, self._samplerate = coded_rate, samplerate
+    def __init__(self, resampler: Resampler, coded_rate: int, samplerate: int, bands: int) -> None:
+        self.resampler = resampler
+        self._coded_rate = coded_rate
         self._noise = _noise(samplerate, coded_rate, bands) if bands else None
         self._descriptions: list[_Description] = []
 
     def describe(
-        self, channel: int, start: int, coded: Pcm, levels: Levels, voice: int, gain: float = 1.0
+        self, channel: int, start: int, coded: Pcm, levels: Levels, seed: int, gain: float = 1.0
     ) -> None:
         """Note the top of `coded`, which starts at coded sample `start`, before it is resampled.
 
-        Channels that have the same `voice` get the same noise, times their `gain`.
+        The same `seed` gives the same noise, times the `gain`.
         """
         first, stop = map(self.resampler.output_at, (start, start + len(coded)))
-        time = (first * self._coded_rate - start * self._samplerate) / self._samplerate
+        time = self.resampler.input_time(first) - start
         rms = np.zeros((len(levels), MOST_BANDS), np.float32)
         rms[:, : levels.shape[1]] = gain * top_band.RMS[levels]
         swell = np.empty(len(coded), np.float32)
         rate = min(1000 / (ENVELOPE_MS * self._coded_rate), 1.0)
         entry_point(_follow)(np.frombuffer(coded.tobytes(), np.int16), len(levels), rate, swell)
-        noise_start = first + CHANNEL_SPACING * voice
-        self._descriptions.append(
-            _Description(channel, range(first, stop), time, rms, swell, noise_start)
-        )
+        self._descriptions.append(_Description(channel, range(first, stop), time, rms, swell, seed))
 
     def widen(self, pcm: Pcm, length: int | None = None) -> Pcm:
         return self.deferred(pcm, length)()
@@ -152,7 +141,7 @@ class Widener:
         glide = 1000 / (GLIDE_MS * self._coded_rate)
         for channel, span, time, rms, swell, noise_start in described:
             part = pcm.T[channel][max(span.start - start, 0) : max(span.stop - start, 0)]
-            times = time, self._coded_rate / self._samplerate, max(start - span.start, 0)
+            times = time, self.resampler.input_time(1), max(start - span.start, 0)
             entry_point(_add_noise)(rms, swell, glide, *times, self._noise, noise_start, part)
         return pcm
 
@@ -162,7 +151,8 @@ class StreamWidener(Widener):
 
     def __init__(self, header: Header, start: int = 0) -> None:
         bands = header.top.bands if header.top else 0
-        super().__init__(header.coded_rate, header.samplerate, header.channels, bands, start=start)
+        resampler = Resampler(header.coded_rate, header.samplerate, header.channels, start=start)
+        super().__init__(resampler, header.coded_rate, header.samplerate, bands)
         self._header = header
 
     def describe_frame(self, frame: Frame, pcm: Pcm) -> None:
@@ -174,4 +164,5 @@ class StreamWidener(Widener):
             for voice, weight in (channel, WEIGHT_ONE), (track.layout.source, track.layout.weight):
                 if voice is not None and (data := frame.tracks[voice].top):
                     levels = top_band.read_levels(data, top.shape(frame.length))
-                    self.describe(channel, start, pcm[:, voice], levels, voice, weight / WEIGHT_ONE)
+                    seed = self.resampler.output_at(start) + CHANNEL_SPACING * voice
+                    self.describe(channel, start, pcm[:, voice], levels, seed, weight / WEIGHT_ONE)

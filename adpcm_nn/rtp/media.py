@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 from adpcm_nn.errors import OptionError
 from adpcm_nn.option_checks import number, whole_number
+from adpcm_nn.packets.band import WHOLE_BAND
 from adpcm_nn.packets.options import PacketOptions, PacketSettings, packet_settings
 from adpcm_nn.packets.payload_decoder import PayloadDecoder
 from adpcm_nn.packets.payload_encoder import PayloadEncoder
@@ -30,6 +31,7 @@ _SHARED: dict[str, Callable[[str], object]] = {
     "quantizer": str,
     "bits": int,
     "packet_bytes": int,
+    "split": int,
     "shaping": "0".__ne__,
 }
 
@@ -59,9 +61,10 @@ def options_in(encoding: sdp.PayloadFormat) -> Any:
     parameters = encoding.parameters
     given = dict(part.strip().partition("=")[::2] for part in parameters.split(";"))
     try:
-        options = {name: kind(given[name]) for name, kind in _SHARED.items() if name in given}
+        options: Any = {name: kind(given[name]) for name, kind in _SHARED.items() if name in given}
     except ValueError:
         raise OptionError(f"cannot read the SDP's parameters {parameters!r}") from None
+    options.setdefault("split", WHOLE_BAND)
     if not options.keys() & {"bits", "packet_bytes"}:
         options["bitrate"] = encoding.clock_rate * 4 / 1000  # Any bitrate makes the rate variable.
     return options
@@ -124,7 +127,8 @@ class Media:
             "predictor": scheme.predictor,
             "quantizer": scheme.rate.quantizer,
             "bits": bits,
-            "packet_bytes": settings.constant_size and not bits and round(settings.payload_bytes),
+            "packet_bytes": settings.constant_size and not bits and self.largest_payload,
+            "split": settings.split and settings.coded_rate // 2,
             "shaping": not settings.codec.shaping and "0",
             "model": scheme.predictor.weights_hash().hex(),
         }
@@ -133,7 +137,9 @@ class Media:
     @property
     def largest_payload(self) -> int:
         if self.settings:
-            return self.settings.largest_payload or math.ceil(self.settings.payload_bytes)
+            settings = self.settings
+            limit = None if settings.constant_size else settings.largest_payload
+            return (limit or math.ceil(settings.payload_bytes)) + settings.top_bytes
         return self.packet_samples * STANDARDS[self.payload].bits // 8
 
     @property

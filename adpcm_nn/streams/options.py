@@ -118,18 +118,9 @@ def _framing(key_interval: float, coded_rate: int, channels: int) -> tuple[int, 
 
 
 def _enhances(asked: bool | None, codec: Codec, header: Header, bits_per_sample: float) -> bool:
-    possible = enhancer.supports(header.coded_rate)
-    if asked is not None:
-        if flag("enhance", asked) and not possible:
-            raise OptionError(f"the enhancer does not work at {header.coded_rate} Hz")
-        return bool(asked)
     key_s = header.frames_per_key * header.frame_samples / header.coded_rate
-    return (
-        possible
-        and codec.shaping
-        and bits_per_sample <= MOST_ENHANCED_BITS
-        and not 0 < key_s < SHORTEST_ENHANCED_KEY_S
-    )
+    helps = bits_per_sample <= MOST_ENHANCED_BITS and not 0 < key_s < SHORTEST_ENHANCED_KEY_S
+    return enhancer.is_wanted(asked, header.coded_rate, codec.shaping and helps)
 
 
 def _checked_tags(tags: Any) -> dict[str, str]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from adpcm_nn.errors import OptionError
 from adpcm_nn.kernels.compiler import compiled_for
 from adpcm_nn.kernels.records import blank_records, make_records
+from adpcm_nn.option_checks import flag
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback.enhancer import block, fourier, frame, network, views
 
@@ -25,6 +26,18 @@ _building = threading.Lock()
 def supports(samplerate: int) -> bool:
     """Whether the enhancer is made for sound coded at `samplerate`."""
     return LOWEST_SAMPLERATE <= samplerate <= HIGHEST_SAMPLERATE
+
+
+def is_wanted(asked: bool | None, samplerate: int, by_default: bool) -> bool:
+    """The meaning of the option `enhance`. Raises OptionError."""
+    if asked is None:
+        return by_default and supports(samplerate)
+    if flag("enhance", asked) and not supports(samplerate):
+        raise OptionError(
+            f"the enhancer takes sound that is coded at {LOWEST_SAMPLERATE} to "
+            f"{HIGHEST_SAMPLERATE} Hz, not {samplerate}"
+        )
+    return bool(asked)
 
 
 @cache
@@ -79,11 +92,7 @@ class Enhancer:
     """
 
     def __init__(self, samplerate: int, *, realtime: bool = False, weights: Path = WEIGHTS) -> None:
-        if not supports(samplerate):
-            raise OptionError(
-                f"the enhancer takes {LOWEST_SAMPLERATE} to {HIGHEST_SAMPLERATE} Hz, "
-                f"not {samplerate}"
-            )
+        is_wanted(True, samplerate, True)
         self._length = frame.window_length(samplerate)
         self._state = blank_records(_state_layout())
         with _building:
