@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from adpcm_nn.codecs.adpcm.rates.variable import VariableRate
 from adpcm_nn.encoding import band_choice

@@ -101,13 +101,13 @@ class SideCode:
     """
 
     def __init__(self, constant_size: bool, mostly_keys: bool, signature: int | None) -> None:
-        self._kind = Field(range(3), (2, 4, 2) if mostly_keys else (12, 4, 1))
+        self._kind = Field(range(3), (2, 11, 3) if mostly_keys else (12, 4, 1))
         if signature is None:
             self._whole = 0, 0xFF * _FIRST_BYTE
             self.level = _peaked(LEVELS, 8, 4)
             stride = 1 if constant_size else 2
             # The coarsest steps serve a packet that starts in silence and ends at full scale.
-            self.coarseness = _peaked([*range(-48, 48, stride), *range(48, 129, 4)], 4, 6, 128)
+            self.coarseness = _peaked([*range(-48, 48, stride), *range(48, 129, 4)], 7, 6, 128)
             changes = range(-32, 33, stride)
             self.change = (
                 _peaked(changes, 0, 3, 64) if constant_size else _peaked(changes[::2], 0, 1, 400)
@@ -246,4 +246,4 @@ def payload_scheme(scheme: Scheme) -> Scheme:
     rate: Rate = PayloadRate(quantizer, LAW)
     if quantizer == "g726" and scheme.bits:
         rate = G726PayloadRate(quantizer, bits=scheme.bits, law=LAW)
-    return Scheme(scheme.predictor, rate)
+    return Scheme(scheme.predictor.for_cold_starts(), rate)

@@ -67,10 +67,10 @@ def _measure(recent: Floats, samples: Pcm, scratch: Floats) -> tuple[float, floa
     )
 
 
-# How much finer the step is for each octave that the residual, and the signal, are above usual.
+# A packet's emphasis, for each octave that its residual and its signal are above usual.
 RESIDUAL_SLOPE, SIGNAL_SLOPE = 0.08, 0.15
-#: No packet's step is finer or coarser for that by more octaves than this.
-MOST_EMPHASIS = 0.9
+#: Its limit, and the octaves by which an emphasis of 1 makes the step finer.
+MOST_EMPHASIS, FAVOUR = 0.9, 0.45
 # The usual level is a running mean. A stream mostly opens on a pause, so it starts from the level
 # of ordinary speech, with the weight of this many seconds.
 USUAL_S, PRESUMED_S = 4.0, 1.0
@@ -143,7 +143,7 @@ class PacketRateControl:
         return _coarseness_at(8 * max(own_bytes, size / 4) / self._samples)
 
     def emphasis(self, levels: Levels) -> float:
-        """How many octaves finer than usual a packet with these levels deserves its step."""
+        """How much more than usual a packet with these levels matters."""
         return min(max(_level(levels) - self._usual, -MOST_EMPHASIS), MOST_EMPHASIS)
 
     def coarseness(self, levels: Levels) -> float:
@@ -151,7 +151,7 @@ class PacketRateControl:
         # However badly the last sound was predicted, this one costs little more than unpredicted.
         bias = min(self._bias, max(levels.signal, levels.start) - levels.residual + 1)
         steady = self._base + bias + LEAN * self._debt_s
-        return steady - self._varies * self.emphasis(levels)
+        return steady - self._varies * FAVOUR * self.emphasis(levels)
 
     def learn(self, levels: Levels, coarseness: float, size: int, key: bool) -> None:
         """Count a payload of `size` bytes, whose step was that far from its residual."""

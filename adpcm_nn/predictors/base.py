@@ -184,6 +184,10 @@ class Predictor(Part):
         """This predictor at its best for SNR and high rates, if it has other weights for that."""
         return self
 
+    def for_cold_starts(self) -> Self:
+        """This predictor at its best in packets, where it starts afresh every few milliseconds."""
+        return self
+
     def with_shipped_weights(self, weights_hash: bytes) -> Self:
         """This predictor with the weights of that hash if it comes with them, or else as it is."""
         return self

@@ -36,6 +36,7 @@ RATES = {
 }
 #: The sequences from one key frame to the next, with their shares. Packets are mostly cold starts.
 KEY_SEQUENCES = {2: 0.3, 4: 0.15, 100: 0.55}
+LONGEST_PACKET = 1000
 
 # A row of the log: the network's inputs, its candidates, two numbers, and its hidden state.
 _CANDIDATES_AT = INPUTS
@@ -62,11 +63,13 @@ def _logs(random: Generator, pcm: Pcm, samplerate: int, model: Model) -> Iterato
     rate = _pick(random, RATES)
     options: Any = {"bits": rate} if type(rate) is int else {"bitrate": rate * samplerate / 1000}
     codec = choose_codec({"effort": 0} | options)
-    scheme = replace(codec.scheme, predictor=Gru(model=model))
+    length, predictor = 1 + SEQUENCE * _pick(random, KEY_SEQUENCES), Gru(model=model)
+    if length < LONGEST_PACKET:
+        predictor = predictor.for_cold_starts()
+    scheme = replace(codec.scheme, predictor=predictor)
     encoder = ChannelEncoder(scheme, codec.strategy(rate), samplerate, hook=_log_example)
     plan = RatePlan(LISTENING_LAW, samplerate)
     columns = _HIDDEN_AT + int(model.unpack()[0]["hidden"])
-    length = 1 + SEQUENCE * _pick(random, KEY_SEQUENCES)
     for start in range(0, len(pcm) - SEQUENCE, length):
         frame = pcm[start : start + length]
         log = np.empty((len(frame), columns), np.float32)

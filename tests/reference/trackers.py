@@ -1,6 +1,6 @@
 """The predictor's adaptive parts: a least-squares filter and the pitch tracker."""
 
-from math import ceil, sqrt
+from math import ceil, fsum, sqrt
 
 import numpy as np
 
@@ -11,9 +11,10 @@ class Filter:
     def __init__(self, taps, forgetting, design):
         self.taps = taps
         self.forgetting = forgetting
-        self.uncertainty = design.uncertainty
         self.type = np.dtype(f"float{design.precision}").type
-        self.limit = 4 * (taps * float(self.type(design.uncertainty)))
+        first = np.cumprod([design.uncertainty] + [design.taper] * (taps - 1))
+        self.first = first.astype(self.type)
+        self.limit = 4 * fsum(self.first)
         self.weights = np.zeros(taps, self.type)
         self.weights[:2] = (1.2, -0.4)
         self.history = np.zeros(taps, self.type)
@@ -21,7 +22,7 @@ class Filter:
         self._forget_certainty()
 
     def _forget_certainty(self):
-        self.diagonal = np.full(self.taps, self.uncertainty, self.type)
+        self.diagonal = self.first.copy()
         self.matrix = np.diag(self.diagonal)
         self.inflation = 1.0
         self.gain = np.zeros(self.taps, self.type)

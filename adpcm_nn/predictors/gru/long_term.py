@@ -14,7 +14,7 @@ from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import convert, load, store, zeros
 from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.predictors.gru import pitch
-from adpcm_nn.predictors.linear.linear_filter import advance_rls, linear_filter
+from adpcm_nn.predictors.linear.linear_filter import advance_rls, linear_filter, tapered
 
 #: The echo starts this many samples short of one period back.
 ECHO_LEAD = 4
@@ -27,7 +27,8 @@ COVARIANCE_HEADROOM = 4.0
 def model_filter(design: Mapping[str, Any], speed: str) -> Fields:
     """The "slow", "medium" or "fast" filter of a model's `design`."""
     taps, dtype = int(design[f"{speed}_taps"]), np.dtype(f"float{design['precision']}")
-    return linear_filter(taps, design["uncertainty"], COVARIANCE_HEADROOM, dtype=dtype)
+    uncertainties = tapered(taps, design["uncertainty"], design["taper"]).astype(dtype)
+    return linear_filter(uncertainties, COVARIANCE_HEADROOM)
 
 
 def long_term(design: Mapping[str, Any], samplerate: int) -> Fields:

@@ -19,7 +19,7 @@ from adpcm_nn.predictors.gru.network import LARGEST, ONE
 
 MAGIC, FIRST_MAGIC = b"ADNN model 2\n", b"ADNN model 1\n"
 #: What a file of the first kind leaves out of its design. Release 2.0 reads no other kind.
-FIRST_DESIGN = {"delay": 0, "precision": 64}
+FIRST_DESIGN: dict[str, float] = {"delay": 0, "precision": 64, "taper": 1.0}
 MOST_FILE_BYTES = 1 << 21
 HASH_BYTES = 4
 #: Every model that a release has coded with stays here for ever, named by its hash.
@@ -44,6 +44,7 @@ CONSTANTS = {
     "pitch_decay": (0.5, 0.9999),
     **dict.fromkeys(("scale_share", "envelope_share", "hidden_share"), (1e-3, 10.0)),
     "uncertainty": (1e-4, 100.0),
+    "taper": (0.5, 1.0),
     "agreement_rate": (1e-3, 1.0),
     "emphasis": (0.0, 1.0),
 }
@@ -120,7 +121,7 @@ class Model:
         }
 
 
-def _checked_design(text: bytes, implied: dict[str, int]) -> dict[str, float]:
+def _checked_design(text: bytes, implied: dict[str, float]) -> dict[str, float]:
     try:
         given = json.loads(text) | implied
         design: dict[str, float] = {name: int(given[name]) for name in SIZES}

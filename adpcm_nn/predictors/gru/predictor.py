@@ -57,6 +57,11 @@ class Gru(Predictor):
         chosen = self.model != shipped_model()
         return self if chosen else replace(self, model=shipped_model(PRECISE_MODEL))
 
+    def for_cold_starts(self) -> Self:
+        """A packet is too short to wait for the long-term half."""
+        design, weights = self.model.unpack()
+        return replace(self, model=Model.pack(design | {"delay": 0}, weights))
+
     def with_shipped_weights(self, weights_hash: bytes) -> Self:
         name = weights_hash.hex()
         shipped = (SHIPPED / f"{name}.model").exists()

@@ -1,7 +1,9 @@
 """Adaptive linear filters: on their own as `lms` and `rls`, after a network, and inside `gru`."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, NDArray
 
 from adpcm_nn.kernels.arithmetic import within
 from adpcm_nn.kernels.compiler import kernel
@@ -15,20 +17,22 @@ SPEECH_WEIGHTS = (1.2, -0.4)
 LARGEST_WEIGHT = 64.0
 
 
+def tapered(taps: int, first: float, taper: float) -> NDArray[np.float64]:
+    """The starting variance of each weight. In speech, an older sample has a smaller weight."""
+    return np.cumprod([first] + [taper] * (taps - 1))
+
+
 def linear_filter(
-    taps: int,
-    uncertainty: float,
-    headroom: float,
-    first_weights: ArrayLike = SPEECH_WEIGHTS,
-    dtype: DTypeLike = np.float64,
+    uncertainties: NDArray[Any], headroom: float, first_weights: ArrayLike = SPEECH_WEIGHTS
 ) -> Fields:
     """A filter with its inputs, newest first, and what least squares knows of its weights."""
+    taps = len(uncertainties)
     return {
-        "weights": np.pad(np.asarray(first_weights, dtype), (0, taps))[:taps],
-        "history": np.zeros(taps, dtype),
+        "weights": np.pad(np.asarray(first_weights, uncertainties.dtype), (0, taps))[:taps],
+        "history": np.zeros_like(uncertainties),
         "prediction": 0.0,
         "spread": 0.0,
-        "learner": least_squares.learner(np.full(taps, uncertainty, dtype), headroom),
+        "learner": least_squares.learner(uncertainties, headroom),
     }
 
 

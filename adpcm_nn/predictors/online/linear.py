@@ -16,7 +16,8 @@ class _Linear(setups.OnlinePredictor):
     setup: str = setups.setup_option()
 
     def state(self, samplerate: int) -> Fields:
-        stage = linear_stage.stage(self.taps, self.setup, self.bias, SPEECH_WEIGHTS)
+        prior = getattr(self, "prior", "even")
+        stage = linear_stage.stage(self.taps, self.setup, self.bias, SPEECH_WEIGHTS, prior)
         return {"stage": stage, "sizes": setups.sizes(), "prediction": 0.0}
 
     @kernel
@@ -48,6 +49,7 @@ class Rls(_Linear):
     name = "rls"
 
     forgetting: float = option(0.989, "the forgetting factor", within=(0.8, 1.0))
+    prior: str = setups.prior_option()
 
     def constants(self, samplerate: int) -> Fields:
         return linear_stage.settings("rls", self.setup, bias=self.bias, forgetting=self.forgetting)

@@ -6,7 +6,7 @@ from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import load, total
 from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.predictors.linear import linear_filter
-from adpcm_nn.predictors.online.setups import HEADROOM, UNIT
+from adpcm_nn.predictors.online.setups import UNIT, starting_shares
 
 RULES = ("none", "lms", "nlms", "rls")
 NONE, LMS, NLMS, RLS = range(4)
@@ -32,10 +32,13 @@ def settings(
     }
 
 
-def stage(taps: int, setup: str, bias: bool, first_weights: ArrayLike) -> Fields:
+def stage(
+    taps: int, setup: str, bias: bool, first_weights: ArrayLike, prior: str = "even"
+) -> Fields:
     """Fresh state. `first_weights` are for the codec; the papers start from zeros."""
+    shares, headroom = starting_shares(prior, setup, taps, int(bias))
     return linear_filter.linear_filter(
-        taps + bias, UNCERTAINTY[setup], HEADROOM[setup], first_weights if setup == "codec" else ()
+        UNCERTAINTY[setup] * shares, headroom, first_weights if setup == "codec" else ()
     )
 
 

@@ -62,6 +62,7 @@ class OnlineNetwork(setups.OnlinePredictor):
         "1 gives the linear stage each prediction a sample late, as in the second paper",
         within=(0, 1),
     )
+    prior: str = setups.prior_option()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -122,12 +123,13 @@ class OnlineNetwork(setups.OnlinePredictor):
 
     def state(self, samplerate: int) -> Fields:
         wiring = self.wiring()
+        mask = recurrent.input_mask(wiring, self.inputs)
+        others = mask.shape[1] - self.inputs
+        shares, headroom = setups.starting_shares(self.prior, self.setup, self.inputs, others)
         return {
             "network": recurrent.network(wiring, self.inputs, self._first_weights()),
             "learning": learning.learning_state(
-                self.learning,
-                self.uncertainty * recurrent.input_mask(wiring, self.inputs),
-                setups.HEADROOM[self.setup],
+                self.learning, self.uncertainty * shares * mask, headroom
             ),
             "stage": linear_stage.stage(self.taps, self.setup, self.bias, (1.0,)),
             "sizes": setups.sizes(),

@@ -6,12 +6,15 @@ every sample counts the same, and nothing is assumed about the starting weights.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
 
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.records import Fields, Record
 from adpcm_nn.predictors.base import Predictor, option
+from adpcm_nn.predictors.linear.linear_filter import tapered
 
 #: Maps 16-bit samples onto a range of width 1.
 UNIT = 2.0**-16
@@ -26,10 +29,29 @@ PEAK_DECAY = 0.998
 # Errors with this ratio of peak power to variance, 37 dB, earn half trust. A tenth of it lets
 # bursts through, and ten times it clips tones.
 TRUSTED_RATIO = 5000.0
+# Over training speech, the weight of the latest sample has this many times the usual starting
+# variance, and each older one has this share of the variance before it.
+LEARNED_SHARE, LEARNED_TAPER = 50.0, 0.82
 
 
 def setup_option() -> Any:
     return option("codec", "how the signal is scaled and weighted", among=("codec", "paper"))
+
+
+def prior_option() -> Any:
+    about = "how sure the weights are at first; auto is learned in packets, and otherwise even"
+    return option("auto", about, among=("auto", "even", "learned"))
+
+
+def starting_shares(prior: str, setup: str, taps: int, others: int) -> tuple[Any, float]:
+    """Multiples of the usual starting variance, and the headroom that they leave.
+
+    They are for the weights of `taps` past samples, and then of some `others`.
+    """
+    if prior != "learned":
+        return np.ones(taps + others), HEADROOM[setup]
+    shares = np.append(tapered(taps, LEARNED_SHARE, LEARNED_TAPER), np.ones(others))
+    return shares, HEADROOM[setup] * len(shares) / math.fsum(shares)
 
 
 def sizes() -> Fields:
@@ -50,6 +72,11 @@ def follow_sizes(state: Record, reconstructed: float, dequantized: float) -> flo
 @dataclass(frozen=True)
 class OnlinePredictor(Predictor):
     """One whose constants have `paper`, and whose state has `sizes` and the next `prediction`."""
+
+    def for_cold_starts(self) -> Self:
+        options: Any = vars(self)
+        is_open = (options.get("prior"), options["setup"]) == ("auto", "codec")
+        return replace(self, **options | {"prior": "learned"}) if is_open else self
 
     @kernel
     def start(self, state: Record, level: float) -> None:
