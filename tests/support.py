@@ -113,3 +113,16 @@ def type_on_sight(terminal, *steps):
         while shown not in screen:
             screen = screen[-200:] + os.read(terminal, 65536)
         os.write(terminal, keys)
+
+
+def level_db(pcm, low_hz, high_hz, samplerate=48000):
+    powers = np.abs(np.fft.rfft(pcm * np.hanning(len(pcm)))) ** 2
+    hertz = np.fft.rfftfreq(len(pcm), 1 / samplerate)
+    return 10 * np.log10(powers[(low_hz <= hertz) & (hertz < high_hz)].sum() + 1e-9)
+
+
+def hiss(low_hz, high_hz, rms, length=144_000, samplerate=48000, seed=0):
+    spectrum = np.fft.rfft(np.random.default_rng(seed).normal(size=length))
+    hertz = np.fft.rfftfreq(length, 1 / samplerate)
+    noise = np.fft.irfft(spectrum * ((low_hz <= hertz) & (hertz < high_hz)), length)
+    return noise * rms / noise.std()

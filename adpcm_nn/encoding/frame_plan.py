@@ -18,7 +18,7 @@ from adpcm_nn.encoding.channel_mix import Share
 from adpcm_nn.encoding.exact_input import best_alphabet
 from adpcm_nn.encoding.options import HIGHEST_AVERAGE
 from adpcm_nn.encoding.rate_plan import RatePlan
-from adpcm_nn.encoding.top_levels import TopMeter
+from adpcm_nn.encoding.top_levels import TopMeter, packed
 from adpcm_nn.pcm import FULL_SCALE, Pcm
 
 #: The described top takes this share of the bits at most. Speech needs a third of that.
@@ -86,7 +86,7 @@ class FramePlanner:
             rest = own - borrowed(whole_band[:, layout.source], layout.weight)
             own = rest.clip(-FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
         most_bytes = MOST_TOP_SHARE * self._average * length / 8
-        return self._meters[channel].describe(own, length, most_bytes)
+        return packed(self._meters[channel].measure(own, length), most_bytes)
 
     def _cues_and_bits(self, channel: int, samples: Pcm, average: float) -> tuple[Cues, float]:
         if self._header.lossless:

@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 
 from adpcm_nn.codecs.adpcm import top_band
 from adpcm_nn.codecs.adpcm.top_band import LEVELS, LOWEST_DB, MOST_BANDS, STEP_DB, Levels, Top
+from adpcm_nn.dsp.recent import copy_of
 from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import entry_point, kernel
 from adpcm_nn.kernels.lanes import load, store, zeros
 from adpcm_nn.kernels.records import Record, copy_records, make_records
 from adpcm_nn.pcm import Pcm
+
+#: Levels before they are rounded.
+Measured = NDArray[np.float64]
 
 #: Butterworth band-passes of this many sections keep a vowel 100 dB out of the bands.
 SECTIONS = 4
@@ -59,8 +63,7 @@ def _measure_powers(state: Record, pcm: Pcm) -> None:
     store(state.powers, energy / max(len(pcm), 1))
 
 
-def _measure(states: Record, pcm: Pcm, wanted: NDArray[np.float64]) -> None:
-    """The levels, before they are rounded."""
+def _measure(states: Record, pcm: Pcm, wanted: Measured) -> None:
     state = states[0]
     rows, bands = wanted.shape
     for row in range(rows):
@@ -70,7 +73,7 @@ def _measure(states: Record, pcm: Pcm, wanted: NDArray[np.float64]) -> None:
             wanted[row, band] = clamp(1.0 + (level_db - LOWEST_DB) / STEP_DB, 0.0, LEVELS - 1.0)
 
 
-def _round(wanted: NDArray[np.float64], dead_zone: float, levels: Levels) -> None:
+def _round(wanted: Measured, dead_zone: float, levels: Levels) -> None:
     for place in range(levels.size):
         row, band = divmod(place, levels.shape[1])
         levels[row, band] = math.floor(wanted[row, band] + 0.5)
@@ -78,21 +81,25 @@ def _round(wanted: NDArray[np.float64], dead_zone: float, levels: Levels) -> Non
             levels[row, band] = top_band.predicted(levels, row, band)
 
 
+def packed(wanted: Measured, most_bytes: float) -> bytes:
+    """The levels nearest to those `wanted`, made rougher until they fit."""
+    levels, dead_zone = np.empty(wanted.shape, np.int64), DEAD_ZONE
+    while True:
+        entry_point(_round)(wanted, dead_zone, levels)
+        data = top_band.pack_levels(levels)
+        if len(data) <= most_bytes or dead_zone > LEVELS:
+            return data
+        dead_zone *= 1.4
+
+
 class TopMeter:
-    """Describes one channel in order. It keeps the GIL."""
+    """Measures one channel in order. It keeps the GIL."""
 
     def __init__(self, samplerate: int, coded_rate: int, top: Top) -> None:
         self._state, self._top = copy_records(_filters(samplerate, coded_rate, top.bands)), top
 
-    def describe(self, pcm: Pcm, coded_length: int, most_bytes: float) -> bytes:
-        """The packed levels of `pcm`, which is at its own rate, made rougher until they fit."""
-        shape = self._top.shape(coded_length)
-        wanted, levels = np.empty(shape), np.empty(shape, np.int64)
-        entry_point(_measure)(self._state, np.frombuffer(pcm.tobytes(), np.int16), wanted)
-        dead_zone = DEAD_ZONE
-        while True:
-            entry_point(_round)(wanted, dead_zone, levels)
-            data = top_band.pack_levels(levels)
-            if len(data) <= most_bytes or dead_zone > LEVELS:
-                return data
-            dead_zone *= 1.4
+    def measure(self, pcm: Pcm, coded_length: int) -> Measured:
+        """`pcm` is at its own sample rate."""
+        wanted = np.empty(self._top.shape(coded_length))
+        entry_point(_measure)(self._state, copy_of(pcm), wanted)
+        return wanted

@@ -1,13 +1,15 @@
 """Splits a packet's band in two, as a file's: the lower part is coded, and the top is described.
 
-The top's levels come first in the payload, in a constant number of bytes.
+The top's levels come first in the payload, in plain bits: no earlier row can predict them.
 """
 
 import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
-from adpcm_nn.codecs.adpcm.top_band import Top, read_levels
+import numpy as np
+
+from adpcm_nn.codecs.adpcm.top_band import LEVEL_BITS, LEVELS, Top
 from adpcm_nn.dsp.recent import joined, silence
 from adpcm_nn.dsp.resampling import BlockResampler, Lowpass, Resampler
 from adpcm_nn.encoding import band_choice
@@ -19,8 +21,8 @@ from adpcm_nn.playback.widening import Widener
 WHOLE_BAND = 1 << 30
 #: Each end's filter waits this long.
 FILTER_MS = 2
-#: A row's levels take about a byte for each three bands. Short packets can afford one such byte.
-BANDS_PER_BYTE, MOST_BANDS = 3, 6
+#: The bands that a packet can afford: fewer, if it is short.
+MOST_BANDS, SHORT_BANDS = 6, 3
 #: The top of made-up sound falls by this share in each 20 ms.
 FADE = 0.6
 
@@ -36,14 +38,14 @@ class Split(NamedTuple):
     def at(cls, samplerate: int, packet_samples: int, coded_rate: int) -> Split:
         bands, row_samples = band_choice.top_for(samplerate, coded_rate, 0)
         coded_samples = round(packet_samples * coded_rate / samplerate)
-        most = MOST_BANDS if 2 * coded_samples > row_samples else BANDS_PER_BYTE
+        most = MOST_BANDS if 2 * coded_samples > row_samples else SHORT_BANDS
         top = Top(min(bands, most), row_samples)
         return cls(samplerate, packet_samples, coded_rate, coded_samples, top)
 
     @property
     def top_bytes(self) -> int:
         rows, bands = self.top.shape(self.coded_samples)
-        return (rows * bands + BANDS_PER_BYTE) // BANDS_PER_BYTE
+        return -(-rows * bands * LEVEL_BITS // 8)
 
     @property
     def lowpass(self) -> Lowpass:
@@ -64,9 +66,9 @@ class Splitter:
 
     def __call__(self, samples: Pcm) -> tuple[Pcm, bytes]:
         """What there is to code of a packet, and its top."""
-        size = self._split.top_bytes
-        top = self._meter.describe(samples, self._split.coded_samples, size)
-        return self._narrow(samples), top.ljust(size, b"\0")[:size]
+        levels = self._meter.measure(samples, self._split.coded_samples).ravel().tolist()
+        top = sum(round(level) << LEVEL_BITS * place for place, level in enumerate(levels))
+        return self._narrow(samples), top.to_bytes(self._split.top_bytes)
 
 
 class Joiner:
@@ -79,7 +81,7 @@ class Joiner:
         self._widener = Widener(resampler, split.coded_rate, split.samplerate, split.top.bands)
         self._position = resampler.reach
         self._widener.widen(silence(self._position)[:, None])
-        self._top, self._gain, self._spare = b"\0", 1.0, silence(0)
+        self._top, self._gain, self._spare = bytes(split.top_bytes), 1.0, silence(0)
         self.deferred(silence(split.coded_samples), None)()  # Compiles.
 
     def deferred(self, coded: Pcm, top: bytes | None, fading: bool = False) -> Callable[[], Pcm]:
@@ -90,7 +92,9 @@ class Joiner:
         elif fading:
             self._gain *= FADE ** (len(coded) / split.top.row_samples)
         if len(coded):
-            levels = read_levels(self._top, split.top.shape(split.coded_samples))
+            (rows, bands), bits = split.top.shape(split.coded_samples), int.from_bytes(self._top)
+            each = [(bits >> LEVEL_BITS * place) % LEVELS for place in range(rows * bands)]
+            levels = np.array(each).reshape(rows, bands)
             # The noise follows from the samples, so that both ends make the same.
             seed = zlib.crc32(coded.tobytes() + self._top)
             heard = levels[-1:] if top is None else levels

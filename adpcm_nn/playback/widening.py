@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from adpcm_nn.codecs.adpcm import top_band
 from adpcm_nn.codecs.adpcm.layouts import WEIGHT_ONE
-from adpcm_nn.codecs.adpcm.top_band import MOST_BANDS, Levels
+from adpcm_nn.codecs.adpcm.top_band import LOWEST_DB, MOST_BANDS, STEP_DB, Levels
 from adpcm_nn.codecs.container.frames import Frame
 from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.dsp.resampling import Resampler
@@ -48,6 +48,14 @@ def _noise(samplerate: int, coded_rate: int, bands: int) -> Singles:
     noise = np.zeros((NOISE_SAMPLES, MOST_BANDS), np.float32)
     noise[:, :bands] = columns.T / columns.std(axis=1)
     return noise
+
+
+def _sizes(levels: Levels, gain: float, rms: Singles) -> None:
+    for row in range(len(levels)):
+        for band in range(MOST_BANDS):
+            level = levels[row, band] if band < levels.shape[1] else 0
+            level_db = LOWEST_DB + STEP_DB * (level - 1.0)
+            rms[row, band] = gain * 10.0 ** (level_db / 20.0) if level else 0.0
 
 
 def _follow(coded: Pcm, rows: int, rate: float, swell: Singles) -> None:
@@ -119,8 +127,8 @@ class Widener:
         """
         first, stop = map(self.resampler.output_at, (start, start + len(coded)))
         time = self.resampler.input_time(first) - start
-        rms = np.zeros((len(levels), MOST_BANDS), np.float32)
-        rms[:, : levels.shape[1]] = gain * top_band.RMS[levels]
+        rms = np.empty((len(levels), MOST_BANDS), np.float32)
+        entry_point(_sizes)(levels, gain, rms)
         swell = np.empty(len(coded), np.float32)
         rate = min(1000 / (ENVELOPE_MS * self._coded_rate), 1.0)
         entry_point(_follow)(np.frombuffer(coded.tobytes(), np.int16), len(levels), rate, swell)

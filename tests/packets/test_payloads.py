@@ -1,9 +1,6 @@
 """The payload codec under a transport that keeps order, with its repairs and pauses."""
 
 import itertools
-import sys
-import threading
-import time
 
 import numpy as np
 import pytest
@@ -14,6 +11,7 @@ from adpcm_nn.packets.links import losses, our_link, standard_link
 from adpcm_nn.packets.payload_decoder import PayloadDecoder
 from adpcm_nn.packets.payload_encoder import PayloadEncoder
 from packet_support import BLOCKS, FIXED, FRAMINGS, differing, exact_decoder, kbps, send, sent
+from support import gil_watch
 
 LOST = np.arange(5, 185, 4)
 
@@ -109,31 +107,17 @@ def test_a_word_after_a_pause_is_played_from_its_start(drift):
 def test_no_call_lets_go_of_the_gil(samplerate):
     """An audio callback that did would wait milliseconds for a busy thread to give it back."""
     options = {"dtx": True, "expected_loss": 10, "max_packet_bytes": samplerate // 160}
-    link, turns, done = our_link(samplerate, **options), [0], threading.Event()
+    link = our_link(samplerate, **options)
     sound = np.concatenate([room_noise(3, -50), BLOCKS.ravel()]).astype(np.int16)
     blocks = sound[: len(sound) // 960 * 960].reshape(-1, link.packet_samples)
-
-    def take_turns():
-        while not done.is_set():
-            turns[0] += 1
-            time.sleep(0)
-
-    interval, rival = sys.getswitchinterval(), threading.Thread(target=take_turns)
-    sys.setswitchinterval(100)
-    rival.start()
-    try:
-        before = turns[0]
+    with gil_watch() as turns:
         packets = [link.send(block) for block in blocks]
         for number, packet in enumerate(packets[:-1]):
             if number % 7 != 6:
                 link.receive(
                     None if number % 7 in (2, 3) else packet, packets[number + 1] * (number % 2)
                 )
-        assert turns[0] == before
-    finally:
-        done.set()
-        sys.setswitchinterval(interval)
-        rival.join()
+        assert not turns
 
 
 def test_releasing_the_gil_gives_the_same_bytes():

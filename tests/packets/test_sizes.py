@@ -1,5 +1,7 @@
 """Bitrates, constant sizes, caps, and the options that set them."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -164,19 +166,24 @@ SOUNDS = {
 }
 
 
+@cache
+def speech_score(sound, bitrate):
+    """One short clip's PESQ moves by 0.1 with where the packets cut it, so it is cut three ways."""
+    before = SOUNDS.get(sound, np.zeros(0)).astype(np.int16).reshape(-1, 160)
+    scores = []
+    for speech in (np.roll(BLOCKS, shift) for shift in (0, 53, 107)):
+        packets, clean = send(np.vstack([before, speech]), bitrate=bitrate)
+        assert not sound or kbps(packets[: len(before)]) < 1.1 * bitrate
+        assert kbps(packets[len(before) :]) == pytest.approx(bitrate, rel=0.1)
+        scores.append(pesq(speech.ravel(), np.concatenate(clean[len(before) :]), 8000))
+    return np.mean(scores)
+
+
 @pytest.mark.parametrize("bitrate", [8, 16])
 @pytest.mark.parametrize("sound", SOUNDS)
 def test_speech_after_any_sound_is_coded_as_speech_alone_is(sound, bitrate):
     package("pesq")
-    before = SOUNDS[sound].astype(np.int16).reshape(-1, 160)
-    packets, clean = send(np.vstack([before, BLOCKS]), bitrate=bitrate)
-    assert kbps(packets[: len(before)]) < 1.1 * bitrate
-    assert kbps(packets[len(before) :]) == pytest.approx(bitrate, rel=0.1)
-    after, alone = (
-        pesq(BLOCKS.ravel(), np.concatenate(each), 8000)
-        for each in (clean[len(before) :], sent(bitrate=bitrate)[1])
-    )
-    assert after > alone - 0.1
+    assert speech_score(sound, bitrate) > speech_score(None, bitrate) - 0.1
 
 
 def onset_cases():
@@ -192,6 +199,7 @@ def onset_cases():
             "packet_ms": int(packet_ms),
             "predictor": str(random.choice(["gru", "rls"])),
             "expected_loss": int(random.choice([0, 3, 10])),
+            "split": 24000,  # A described top has no SNR. Its onsets are in test_band.py.
         }
         yield int(samplerate), options | random.choice(limits)
 

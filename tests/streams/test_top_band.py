@@ -7,23 +7,10 @@ import soxr
 import adpcm_nn
 from adpcm_nn.codecs.adpcm import top_band
 from adpcm_nn.evaluation.measures import snr_db
-from support import SPEECH, chunked, round_trip
+from support import SPEECH, chunked, hiss, level_db, round_trip
 
 RATE = 48000
 TIME = np.arange(3 * RATE) / RATE
-
-
-def level_db(pcm, low_hz, high_hz, samplerate=RATE):
-    powers = np.abs(np.fft.rfft(pcm * np.hanning(len(pcm)))) ** 2
-    hertz = np.fft.rfftfreq(len(pcm), 1 / samplerate)
-    return 10 * np.log10(powers[(low_hz <= hertz) & (hertz < high_hz)].sum() + 1e-9)
-
-
-def hiss(low_hz, high_hz, rms, length=3 * RATE, samplerate=RATE, seed=0):
-    spectrum = np.fft.rfft(np.random.default_rng(seed).normal(size=length))
-    hertz = np.fft.rfftfreq(length, 1 / samplerate)
-    noise = np.fft.irfft(spectrum * ((low_hz <= hertz) & (hertz < high_hz)), length)
-    return noise * rms / noise.std()
 
 
 def voice(samplerate=RATE):

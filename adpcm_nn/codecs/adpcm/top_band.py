@@ -15,7 +15,6 @@ from adpcm_nn.kernels.records import Record, copy_records, make_records
 Levels = NDArray[np.int64]
 LEVEL_BITS, STEP_DB, LOWEST_DB = 5, 4.0, -8.0
 LEVELS = 1 << LEVEL_BITS
-RMS = np.array([0.0, *(10 ** ((LOWEST_DB + STEP_DB * n) / 20) for n in range(LEVELS - 1))])
 
 MOST_BANDS, SHORTEST_ROW = 8, 16
 #: The bands start at this share of the coded band, and are evenly spaced in pitch up to here.
