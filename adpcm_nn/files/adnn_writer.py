@@ -14,6 +14,7 @@ from adpcm_nn.files import riff
 from adpcm_nn.files.audio import Audio, as_int16, gathered
 from adpcm_nn.files.pcm_writer import wave_header
 from adpcm_nn.files.readers.adnn import facts_of
+from adpcm_nn.files.readers.metadata import MOST_CHUNK_BYTES
 from adpcm_nn.files.report import Tally, verify
 from adpcm_nn.option_checks import seconds_as_samples
 from adpcm_nn.pcm import to_int16
@@ -42,7 +43,8 @@ def _tags_to_keep(audio: Audio, lossless: bool) -> dict[str, str]:
     if lossless and (wrapper := audio.wrapper) and wrapper.size:
         plain = (wave_header(replace(audio, chunks=[]), audio.length), bytes(wrapper.size % 2))
         tags = audio.tags | ({WAV_TAG: pack_wrapper(*wrapper)} if wrapper[:2] != plain else {})
-        if len(pack_tags(tags)) <= LONGEST_TAGS:
+        is_whole = len(wrapper.head + wrapper.tail) <= MOST_CHUNK_BYTES
+        if is_whole and len(pack_tags(tags)) <= LONGEST_TAGS:
             audio.lost.clear()  # Even what could not be taken apart is in there.
             return tags
         audio.lost.append("it has too much beside its audio to come back byte for byte")

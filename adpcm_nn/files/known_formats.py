@@ -115,7 +115,10 @@ FORMATS = (
     Format(Family.COMPRESSED, "voc", rb"Creative Voice File"),
     Format(Family.COMPRESSED, "ilbc lbc", rb"#!iLBC"),
     *(Format(Family.COMPRESSED, name) for name in ("aac", "ac3", "ape", "avi", "dss", "shn", "wv")),
-    *(Format(Family.COMPRESSED, name, demuxer=name) for name in ("g728", "g729")),
+    *(
+        Format(Family.COMPRESSED, name, demuxer=name)
+        for name in ("g728", "g729", "aptx", "dfpwm", "rso")
+    ),
     Format(Family.COMPRESSED, "g722 722", demuxer="g722"),
     Format(Family.COMPRESSED, "sbc msbc", demuxer="sbc"),
     Format(Family.COMPRESSED, "g723 g723_1 tco rco", demuxer="g723_1"),

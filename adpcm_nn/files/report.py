@@ -88,8 +88,8 @@ def verify(decoded: Block, expected: Block) -> None:
 
 def note_lost(audio: Audio, kept_tags: Iterable[str], *, keeps_chunks: bool = False) -> None:
     """Name what an output has no place for. The program that wrote the input is no loss."""
-    kept = {"software", *kept_tags}
-    lost = [tag for tag in audio.tags if tag not in kept]
+    kept = {"software", *map(str.lower, kept_tags)}
+    lost = [tag for tag in audio.tags if tag.lower() not in kept]
     if not keeps_chunks:
         mask = "channel mask" if channel_mask(audio.chunks, audio.channels) else ""
         lost += filter(None, (chunk_names(audio.chunks), mask))

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 UNKNOWN_SIZE = 0xFFFFFFFF
 EXTENSIBLE = 0xFFFE
+#: Some writers borrow QuickTime's names, which start with a copyright sign, or pad with zeros.
+CHUNK_NAME = re.compile(rb"[ -~\xa9][ -~]{2}[ -~\0]")
 #: The chunk of each tag, by soundfile's names. Any other tag goes by its chunk's own name.
 TAG_CHUNKS = {
     "title": b"INAM",
@@ -44,7 +46,7 @@ def chunk(name: bytes, body: bytes) -> bytes:
 def chunks_in(data: bytes, byte_order: str = "<") -> Iterator[Chunk]:
     """Those that `data` starts with. The last may be cut short."""
     position = 0
-    while position + 8 <= len(data) and re.match(rb"[ -~]{4}", data[position : position + 4]):
+    while position + 8 <= len(data) and CHUNK_NAME.match(data, position):
         name, size = struct.unpack_from(byte_order + "4sI", data, position)
         yield Chunk(name, data[position + 8 : position + 8 + size])
         position += 8 + size + size % 2
@@ -133,7 +135,7 @@ def _tag_items(chunks: Iterable[Chunk], byte_order: str) -> Iterator[tuple[str, 
     for info in chunks:
         for name, body in chunks_in(info.body[4:], byte_order) if info.is_info else ():
             if text := body.partition(b"\0")[0]:
-                yield _TAG_NAMES.get(name) or name.decode(), tag_text(text)
+                yield _TAG_NAMES.get(name) or name.decode("latin-1"), tag_text(text)
 
 
 def read_tags(chunks: Iterable[Chunk], byte_order: str) -> dict[str, str]:

@@ -133,7 +133,7 @@ def test_damage_is_concealed_located_and_exits_1(run):
         ("encode nan.wav", 1, "NaN"),
         ("encode good.wav -p lstm", 2, "unknown predictor 'lstm'"),
         ("encode good.wav --bits 9", 2, "invalid choice"),
-        ("encode good.wav --bitrate 1", 2, "from 8 to 48"),
+        ("encode good.wav --bitrate 1", 2, "from 5 to 48"),
         ("encode good.wav --samplerate 0", 2, "samplerate"),
         ("encode good.wav --model text.wav", 1, "not a weights file"),
         ("encode good.wav out.mp3", 2, "cannot encode to .mp3"),

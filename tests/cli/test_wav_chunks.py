@@ -47,6 +47,9 @@ ODD_FILES = {
     "8-bit": wave((), [INFO], "PCM_U8"),
     "unfinished": wave()[:40] + bytes(4) + wave()[44:] + b"\1",
     "trailer": wave() + b"<call from='201' to='305'/>\r\n",
+    "audio before its format": wave()[:12] + wave()[36:] + wave()[12:36],
+    "odd names": wave([(b"\xa9nam", b"A"), BEXT], [(b"ab1\0", bytes(range(250)) * 20)]),
+    "unpadded chunk": wave([XML]).replace(b"<a/> \0", b"<a/> "),
     "RF64": file_bytes(PCM, 8000, "RF64"),
     "BW64": b"BW64" + file_bytes(PCM, 8000, "RF64")[4:],
     "extensible": file_bytes(np.tile(PCM[:, None], 4), 8000, "WAVEX"),
@@ -56,6 +59,14 @@ ODD_FILES = {
 @pytest.mark.parametrize("name", ODD_FILES)
 def test_lossless_gives_back_every_byte(run, name):
     assert through(run, ODD_FILES[name], "--lossless")[0] == ODD_FILES[name]
+    assert adpcm_nn.info("a.adnn").frames == len(PCM)
+
+
+def test_or_else_it_says_so(run):
+    assert "byte for byte" in through(run, wave([(b"JUNK", bytes(5 << 20))]), "--lossless")[1]
+    Path("a.wav").write_bytes(wave((), [(b"data", PCM.tobytes())]))
+    outcome = run("encode", "a.wav", *RLS, "--lossless")
+    assert outcome.status == 1 and "4002 more bytes of audio" in outcome.messages[-2]
 
 
 def test_so_it_does_in_the_other_byte_order(run):
@@ -69,6 +80,7 @@ def test_lossy_coding_keeps_the_chunks_but_not_what_padding_hides(run):
     assert len(read("b.wav")) == len(PCM)
     assert adpcm_nn.info("a.adnn").tags == {"artist": "Ann;Bob", "IENG": "Cy"}
     assert "bext" in json.loads(run("info", "a.adnn", "--json").out)["wav_chunks"]
+    assert BEXT in chunks_of(through(run, ODD_FILES["odd names"])[0])
     assert b"to='305'" in through(run, ODD_FILES["trailer"])[0]
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import struct
 import threading
 from pathlib import Path
@@ -258,6 +259,8 @@ def test_resampling_a_recording_at_full_scale_is_not_refused(run):
         ("a.flv", "-c:a nellymoser"),
         ("a.ts", "-c:a aac"),
         ("a.mp2", "-ar 16000"),
+        ("a.mpg", "-ar 16000"),
+        ("g726.avi", "-c:a g726"),
     ],
 )
 def test_what_ffmpeg_reads_is_read_under_any_name(heard, tmp_path, name, options):
@@ -295,6 +298,26 @@ def test_a_playlist_opens_no_other_file(run):
     Path("secret.wav").write_bytes(WAVE)
     Path("a.mp3").write_text("ffconcat version 1.0\nfile secret.wav\n")
     assert run("decode", "a.mp3").failed_with("not audio")
+
+
+def test_neither_many_files_nor_a_long_pipe_runs_out_of_descriptors(run):
+    os.mkdir("in")
+    kinds = [("WAV",), ("WAV", "PCM_24"), ("WAV", "IMA_ADPCM"), ("AIFF",), ("FLAC",)]
+    for number, kind in enumerate(30 * kinds):
+        Path(f"in/{number}").write_bytes(file_bytes(PCM[:800], 8000, *kind))
+    os.mkfifo("pipe")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 25, limits[1]))
+    try:
+        assert run("decode", "in", "-o", "out", "--format", "aiff", "--threads", 1).status == 0
+        with open("pipe", "r+b", buffering=0) as pipe, Source("pipe") as source:
+            pipe.write(with_size(file_bytes(PCM[:20], 8000, "WAV", "PCM_24"), 0))
+            blocks = open_audio(source, format_of(source)).blocks
+            for _ in range(100):
+                assert len(next(blocks))
+                pipe.write(bytes(60))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_every_descriptor_is_closed_by_us(run, monkeypatch):

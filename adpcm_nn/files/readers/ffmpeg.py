@@ -51,8 +51,9 @@ def recognises(source: Source) -> bool:
         if source.size is None:
             file = stack.enter_context(spooled([source.head(_PIPED_SAMPLE_BYTES)]))
         container = stack.enter_context(container_of(file))
-        # It stops looking at a transport stream before it has seen enough to be sure.
-        sure = container.probe_score >= _CONVINCING_SCORE or container.format.name == "mpegts"
+        # It stops looking at MPEG's two kinds of stream before it has seen enough to be sure.
+        is_mpeg = container.format.name in ("mpeg", "mpegts")
+        sure = is_mpeg or container.probe_score >= _CONVINCING_SCORE
         if sure and container.streams.audio:
             packets = itertools.islice(container.demux(audio=0), _CONVINCING_PACKETS)
             return sum(len(packet.decode()) for packet in packets) > 0
@@ -145,7 +146,8 @@ class _Timeline:
         padded = stream.codec_context.name == "vorbis" and container.format.name == "ogg"
         end = (stream.start_time or 0) + (stream.duration or 0) if padded else 0
         for frame in self._converted(container, frames):
-            time_s, count = frame.time, frame.samples
+            # AVI has no timestamps, and those worked out from its header are often wrong.
+            time_s, count = None if container.format.name == "avi" else frame.time, frame.samples
             if due_s is None or (time_s is not None and time_s < due_s - 1):
                 due_s = time_s or 0.0  # The clock starts here, or starts again.
             elif time_s is not None and time_s > due_s + SHORTEST_GAP_S:

@@ -9,7 +9,7 @@ from adpcm_nn.files import riff
 from adpcm_nn.files.audio import Audio
 from adpcm_nn.files.g726.headers import SIGNATURE
 from adpcm_nn.files.readers.sndfile import WIDTHS
-from adpcm_nn.files.readers.spans import Span
+from adpcm_nn.files.readers.spans import Span, is_wave
 from adpcm_nn.files.source import Source
 
 #: No more of a file's chunks than this is read. It may yet deflate to fit among the tags.
@@ -53,19 +53,18 @@ def _wrapper(source: Source, span: Span, audio: Audio) -> riff.Wrapper | None:
         return None
     width = WIDTHS[audio.encoding] * audio.channels
     size = (span.size or 0) // width * width
-    rest = max((source.size or 0) - span.offset - size, 0)
-    if span.offset + rest > MOST_CHUNK_BYTES:
-        return None
-    tail = source.read_at(span.offset + size, rest) if rest else b""
-    return riff.Wrapper(source.head(span.offset), tail, size)
+    # Enough to show whether it is too much to keep.
+    most = MOST_CHUNK_BYTES + 1
+    tail = b"" if source.size is None else source.read_at(span.offset + size, most)
+    return riff.Wrapper(source.head(min(span.offset, most)), tail, size)
 
 
 def with_metadata(audio: Audio, source: Source, span: Span) -> Audio:
-    is_wave, room = source.read_at(8, 4) == b"WAVE", MOST_CHUNK_BYTES
+    wave, room = is_wave(source), MOST_CHUNK_BYTES
     chunks, left = list[riff.Chunk](), list[riff.Chunk]()
     implied = riff.DERIVED | _TEXT_CHUNKS | (_LAYOUT_CHUNKS if audio.channels <= 2 else set())
     for name, offset, size in span.places:
-        if is_wave and size <= room and name not in riff.DERIVED:
+        if wave and size <= room and riff.CHUNK_NAME.match(name) and name not in riff.DERIVED:
             chunks.append(riff.Chunk(name, source.read_at(offset, size)))
             room -= size
         elif name not in implied:
@@ -80,5 +79,5 @@ def with_metadata(audio: Audio, source: Source, span: Span) -> Audio:
         # Our own signature is no tag of the recording's.
         tags={tag: text for tag, text in tags.items() if not SIGNATURE.match(text.encode())},
         chunks=riff.worth_keeping(chunks, audio.channels),
-        wrapper=_wrapper(source, span, audio) if is_wave else None,
+        wrapper=_wrapper(source, span, audio) if wave else None,
     )

@@ -11,7 +11,7 @@ import soundfile
 
 from adpcm_nn.errors import FormatError
 from adpcm_nn.files.audio import BLOCK_SAMPLES, LAWS, Audio, Block
-from adpcm_nn.files.readers.spans import Span, audio_bytes, mended_file
+from adpcm_nn.files.readers.spans import Span, audio_bytes, is_wave, mended_file
 from adpcm_nn.files.source import Source, spooled
 
 #: The bytes of a sample, for the encodings in which any run of whole samples can be read alone.
@@ -91,12 +91,16 @@ def _flowing(source: Source, span: Span, audio: Audio) -> Audio:
         for piece in whole_frames(audio_bytes(source, span), width, source.notes):
             if law:  # libsndfile would expand it, and lose the sign of its zero.
                 yield np.frombuffer(piece, np.uint8).reshape(-1, audio.channels)
+            elif is_plain:
+                samples = np.frombuffer(piece, span.byte_order + "i2").astype(np.int16)
+                yield samples.reshape(-1, audio.channels)
             else:
                 header = span.header_for(source, len(piece))
                 with spooled([header, piece]) as file, sound_file(file) as sound:
                     yield from _blocks(sound, source.faults)
 
     law, width = LAWS.get(audio.encoding), WIDTHS[audio.encoding] * audio.channels
+    is_plain = audio.encoding == "PCM_16" and is_wave(source)
     length = None if source.size is None else (span.size or 0) // width
     return replace(audio, blocks=blocks(), length=length, law=law)
 
@@ -105,9 +109,10 @@ def open_sound(source: Source, span: Span | None) -> Audio | None:
     """None if the header names a codec that is not for libsndfile."""
     if span and span.body(source, b"fmt ").startswith(_MP3_TAGS):
         return None
-    unsure = span if span and (span.mended or source.size is None) else None
-    if unsure:
-        sample = [unsure.header_for(source, _SAMPLE_BYTES), bytes(_SAMPLE_BYTES)]
+    # Where it could miss the audio, it is shown only a header, and is given the audio by us.
+    led = span if span and (span.mended or source.size is None or is_wave(source)) else None
+    if led:
+        sample = [led.header_for(source, _SAMPLE_BYTES), bytes(_SAMPLE_BYTES)]
         file = source.resources.enter_context(spooled(sample))
     else:
         file = mended_file(source, span)
@@ -120,9 +125,9 @@ def open_sound(source: Source, span: Span | None) -> Audio | None:
         return None
     if not span and "truncated" in sound.extra_info:
         source.faults.append("the file is cut short")
-    if span and audio.encoding in (WIDTHS if unsure else LAWS):
+    if span and audio.encoding in (WIDTHS if led else LAWS):
         return _flowing(source, span, audio)
-    return open_file(source, mended_file(source, span)) if unsure else audio
+    return open_file(source, mended_file(source, span)) if led else audio
 
 
 def recognises(source: Source) -> bool:

@@ -20,6 +20,8 @@ _PLACEHOLDERS = (
     range(1 << 62, 1 << 64),
 )
 _MOST_CHUNKS = 10_000
+_AUDIO_CHUNKS = (b"data", b"SSND", b"BODY")
+_USUAL_CHUNKS = (*_AUDIO_CHUNKS, b"fmt ", b"fact", b"LIST")
 
 
 class Chunking(NamedTuple):
@@ -79,10 +81,17 @@ class Span:
         return b"".join(source.read_at(each.offset, each.size) for each in places[:16])
 
     def header_for(self, source: Source, size: int) -> bytes:
-        """The file's header as it would be before `size` bytes of audio."""
+        """A header for `size` bytes of the audio. A WAV's has no chunk to trip a library."""
+        if is_wave(source):
+            order, fields = self.byte_order, self.body(source, b"fmt ")
+            fields += bytes(len(fields) % 2)
+            size = min(size, riff.UNKNOWN_SIZE - 20 - len(fields))
+            magic, layout = b"RIFF" if order == "<" else b"RIFX", f"{order}4sI8sI{len(fields)}s4sI"
+            whole = 20 + len(fields) + size
+            return struct.pack(
+                layout, magic, whole, b"WAVEfmt ", len(fields), fields, b"data", size
+            )
         header = bytearray(source.head(self.offset))
-        if header.startswith(b"BW64"):  # It differs only in name from what libsndfile knows.
-            header[:4] = b"RF64" if b"ds64" in header[:16] else b"RIFF"
         if self.size_field:
             place, kind, bias = self.size_field
             largest = (1 << 8 * struct.calcsize(kind)) - 1
@@ -90,7 +99,18 @@ class Span:
         return bytes(header)
 
 
-def walk(source: Source, chunking: Chunking, position: int) -> Iterator[ChunkPlace]:
+def is_wave(source: Source) -> bool:
+    return source.read_at(8, 4) == b"WAVE"
+
+
+def _next_chunk(source: Source, chunking: Chunking, offset: int, size: int) -> int:
+    """Some writers leave out the padding after a chunk, and others fill it with anything."""
+    padded = offset + size + -size % chunking.alignment
+    unpadded = padded > offset + size and source.read_at(offset + size, 4) in _USUAL_CHUNKS
+    return offset + size if unpadded else padded
+
+
+def _walk(source: Source, chunking: Chunking, position: int) -> Iterator[ChunkPlace]:
     """The chunks from `position` on. Their sizes are not checked."""
     for _ in range(_MOST_CHUNKS):
         header = source.read_at(position, chunking.header_bytes)
@@ -99,14 +119,14 @@ def walk(source: Source, chunking: Chunking, position: int) -> Iterator[ChunkPla
         name, size = struct.unpack(chunking.header, header)
         chunk = ChunkPlace(name, position + len(header), max(size - chunking.bias, 0))
         yield chunk
-        position = chunk.offset + chunk.size + -chunk.size % chunking.alignment
+        position = _next_chunk(source, chunking, chunk.offset, chunk.size)
 
 
 def _chunked_span(source: Source, chunking: Chunking) -> Span | None:
     magic, order, places = source.head(4), chunking.header[0], list[ChunkPlace]()
     kind, ds64 = order + chunking.header[-1], None
-    for chunk in walk(source, chunking, chunking.first):
-        if chunk.name in (b"data", b"SSND", b"BODY"):
+    for chunk in _walk(source, chunking, chunking.first):
+        if chunk.name in _AUDIO_CHUNKS:
             break
         places.append(chunk)
         ds64 = chunk if chunk.name == b"ds64" and chunk.size >= 16 else ds64
@@ -124,7 +144,7 @@ def _chunked_span(source: Source, chunking: Chunking) -> Span | None:
         whole, size = struct.unpack("<QQ", source.read_at(ds64.offset, 16))
         size_field, file_end = (ds64.offset + 8, "<Q", 0), 8 + whole
     offset, size = chunk.offset + lead, max(size - lead, 0)
-    return Span(offset, size, size_field, chunking, file_end, tuple(places), magic == b"BW64")
+    return Span(offset, size, size_field, chunking, file_end, tuple(places))
 
 
 def _au_span(source: Source) -> Span:
@@ -158,7 +178,7 @@ def stated_span(source: Source) -> Span | None:
         span = _au_span(source)
     else:
         span = _sphere_span(source) if magic == b"NIST" else None
-    if span is None and magic in _CHUNKINGS and source.read_at(8, 4) == b"WAVE":
+    if span is None and is_wave(source):
         raise FormatError("the WAV header is cut short or damaged")
     if span is None or span.size is None or span.offset >= LONGEST_HEADER + (source.size or 0):
         return None
@@ -175,7 +195,6 @@ _FEWEST_AUDIO_BYTES = 16
 _MOST_STRAY_BYTES = 4096
 #: Tags or text that follow a file's chunks are kept as a chunk of this name.
 TRAILER = b"tail"
-_CHUNK_NAME = re.compile(rb"[ -~]{4}")
 _TAG_START = re.compile(rb"ID3[\2-\4]|APETAGEX")
 _TEXT = re.compile(rb"[\t\r\n -~]+\0*")
 
@@ -184,14 +203,14 @@ def _chunks_from(source: Source, span: Span, position: int) -> tuple[list[ChunkP
     """The chunks that start at `position`, and where they end."""
     assert span.chunking and source.size is not None
     places = []
-    for chunk in walk(source, span.chunking, position):
+    for chunk in _walk(source, span.chunking, position):
         room = max(source.size, span.file_end if span.file_end < 1 << 31 else 0)
-        if not _CHUNK_NAME.match(chunk.name) or chunk.offset + chunk.size > room:
+        if not riff.CHUNK_NAME.match(chunk.name) or chunk.offset + chunk.size > room:
             break
         if _starts_recording(source, chunk.offset - span.chunking.header_bytes):
             break
         places.append(chunk)
-        position = chunk.offset + chunk.size + -chunk.size % span.chunking.alignment
+        position = _next_chunk(source, span.chunking, chunk.offset, chunk.size)
     return places, position
 
 
@@ -230,6 +249,8 @@ def real_span(source: Source, span: Span) -> Span:
             if after or _starts_recording(source, position):
                 break
     left = span.offset + present - position
+    if more := sum(each.size for each in after if each.name in _AUDIO_CHUNKS):
+        source.faults.append(f"it has {more} more bytes of audio, which were left unread")
     if _starts_recording(source, position):
         source.faults.append(f"another recording of {left} bytes is joined on, and was left unread")
     elif _is_trailer(source, position):
@@ -248,11 +269,11 @@ def real_span(source: Source, span: Span) -> Span:
 
 
 def mended_file(source: Source, span: Span | None) -> IO[bytes]:
-    """A file to seek in whose header tells the truth. Mostly that is the source's own."""
+    """A file to seek in whose header tells the truth, and that no other chunk can trip."""
     if span and source.size is None:
         span = real_span(source, span)
     source.make_seekable()
-    if not (span and span.mended):
+    if not (span and (span.mended or is_wave(source))):
         return source.file
     header = span.header_for(source, span.size or 0)
     chunks = itertools.chain([header], source.chunks(span.offset, span.size))
