@@ -97,6 +97,10 @@ class ChannelEncoder(Channel):
         for part, copy in zip(self._shaping, kept, strict=True):
             part[:] = copy
 
+    def forget_noise(self) -> None:
+        """Shape the next frame's noise as if there had been none before it."""
+        self._shaping[1][:] = bytes(len(self._shaping[1]))
+
     def encode(
         self, samples: Pcm, level: int | None, cues: Cues = NO_CUES, log: trace.Log = NO_LOG
     ) -> tuple[bytes, Pcm]:

@@ -71,6 +71,8 @@ def _measure(recent: Floats, samples: Pcm, scratch: Floats) -> tuple[float, floa
 RESIDUAL_SLOPE, SIGNAL_SLOPE = 0.08, 0.15
 #: Its limit, and the octaves by which an emphasis of 1 makes the step finer.
 MOST_EMPHASIS, FAVOUR = 0.9, 0.45
+#: Near one bit a sample, loud packets gain more than quiet ones can give up: this many octaves.
+FAVOUR_COST = 0.1
 # The usual level is a running mean. A stream mostly opens on a pause, so it starts from the level
 # of ordinary speech, with the weight of this many seconds.
 USUAL_S, PRESUMED_S = 4.0, 1.0
@@ -136,7 +138,9 @@ class PacketRateControl:
         """Set the average size, given the shares of key packets and of bytes for repair copies."""
         self._payload_bytes = payload_bytes
         self._repair_share = repair_share
-        self._base = self._coarseness_for(payload_bytes, key_share)
+        bits_per_sample = 8 * payload_bytes / self._samples
+        favour_cost = self._varies * FAVOUR_COST / max(bits_per_sample, 0.5) ** 2
+        self._base = self._coarseness_for(payload_bytes, key_share) + favour_cost
 
     def _coarseness_for(self, size: float, key_share: float) -> float:
         own_bytes = (1 - self._repair_share) * size - key_share * KEY_BYTES

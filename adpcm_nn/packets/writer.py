@@ -91,6 +91,9 @@ class PayloadWriter(ChannelEncoder):
         elif not key and (side := self._dependent_side(levels)):
             written = self._fit(side, samples, samples)
         written = written or self._fit(self._key_side(levels, levels), samples, samples)
+        if written is None:  # The shaped noise of a loud sound may ring on above a quiet one.
+            self.forget_noise()
+            written = self._fit(self._key_side(levels, levels), samples, samples)
         if written is None:
             self._key = None
             payload, pcm = MUTED, np.frombuffer(bytearray(samples.nbytes), np.int16)

@@ -186,6 +186,14 @@ def test_speech_after_any_sound_is_coded_as_speech_alone_is(sound, bitrate):
     assert speech_score(sound, bitrate) > speech_score(None, bitrate) - 0.1
 
 
+@pytest.mark.parametrize("sound", ["keys", "loud noise", "square wave"])
+def test_a_whisper_straight_after_a_loud_sound_is_not_muted(sound):
+    before = SOUNDS[sound].astype(np.int16).reshape(-1, 160)
+    whisper = (25 * tone(300, 440)).astype(np.int16)[:1600].reshape(-1, 160)
+    _, clean = send(np.vstack([before, whisper]), bitrate=8)
+    assert all(np.std(each) > 10 for each in clean[len(before) + 1 :])
+
+
 def onset_cases():
     yield 48000, {"packet_ms": 60, "bits": 3, "expected_loss": 0}
     yield 16000, {"packet_ms": 60, "packet_bytes": 600, "expected_loss": 0}
