@@ -8,8 +8,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 import adpcm_nn
+from adpcm_nn.encoding.band_choice import LOWEST_KBPS
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback.enhancer.frame import hop_length, window_length
+from adpcm_nn.plugins import parse_predictor
 from adpcm_nn.training.recordings import Recording
 from adpcm_nn.training.signals import Signals
 
@@ -17,13 +19,12 @@ from adpcm_nn.training.signals import Signals
 HOPS = 100
 #: Whose output it learns from, with their shares of the clips.
 PREDICTORS = {"gru": 0.6, "prnn": 0.2, "rls": 0.08, "elman": 0.06, "pole-zero": 0.06}
-# A clip at 8 or 12 kHz gives two examples, so both lengths of window get about as many.
-SAMPLERATES = {8000: 0.33, 12000: 0.02, 16000: 0.61, 24000: 0.04}
+# A clip below 14 kHz gives two examples, so both lengths of window get about as many.
+SAMPLERATES = {8000: 0.27, 10000: 0.03, 12000: 0.04, 14000: 0.04, 16000: 0.59, 24000: 0.03}
 # A change of speed empties the top of the band, which the network must not learn to expect.
 VARIETY = 0.65
 PACKET_SHARE = 0.22
 PACKET_HOPS = (1, 2, 2, 2, 2, 2, 4, 6)
-LOWEST_KBPS = 8.0
 #: Of `gru`'s clips. Each further kind of encoder would have to be compiled for each predictor.
 FIXED_RATE_SHARE, GREEDY_SHARE = 0.08, 0.2
 SILENCED_SHARE = 0.03
@@ -52,9 +53,11 @@ def _clip(random: Generator, signals: Signals) -> tuple[Pcm, int]:
 def _options(random: Generator, predictor: str, samplerate: int, block_hops: int) -> dict[str, Any]:
     # Most packets are key packets. They spend more, some of it on their headers.
     key_hops = block_hops if random.random() < 0.85 else HOPS
-    least_bits = 0.75 if key_hops == HOPS else 1.2 + 0.8 / key_hops
+    least_bits = 0.65 if key_hops == HOPS else 1.0 + 0.8 / key_hops
     key_s = key_hops * hop_length(window_length(samplerate)) / samplerate
-    options = {"predictor": predictor, "band": samplerate, "key_interval": key_s}
+    chosen = parse_predictor(predictor)
+    chosen = chosen if block_hops == HOPS else chosen.for_cold_starts()
+    options = {"predictor": chosen, "band": samplerate, "key_interval": key_s}
     if predictor == "gru" and random.random() < GREEDY_SHARE:
         options["effort"] = 0
     if predictor == "gru" and random.random() < FIXED_RATE_SHARE:
