@@ -21,7 +21,7 @@ from adpcm_nn.files.g726.reader import Unclear
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.known_formats import Format
 from adpcm_nn.files.pcm_reader import format_of, open_audio
-from adpcm_nn.files.readers.adnn import Decoding, details_of, scan
+from adpcm_nn.files.readers.adnn import Decoding, details_of, scan, tags_of
 from adpcm_nn.files.source import Source
 from adpcm_nn.option_checks import ModelPath
 from adpcm_nn.predictors.base import Predictor
@@ -116,7 +116,7 @@ def info(file: File) -> Info:
         else:
             found = scan(opened, skim=True)
             samplerate, channels = found.headers[0].samplerate, found.headers[0].channels
-            frames, tags = found.length, found.tags
+            frames, tags = found.length, tags_of(found.headers[0])
     return Info(samplerate, channels, frames, frames / samplerate, tags)
 
 
@@ -159,7 +159,7 @@ def _facts(source: Source, kind: Format, options: InputOptions) -> Facts:
         source.faults += found.faults
         header = found.headers[0]
         shape = _shape(header.samplerate, header.channels, found.length, found.size)
-        return shape | details_of(found) | {"tags": found.tags}
+        return shape | details_of(found)
     try:
         audio = open_audio(source, kind, options)
     except Unclear as error:

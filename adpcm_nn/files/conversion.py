@@ -10,11 +10,11 @@ from adpcm_nn.codecs.container.header import HIGHEST_SAMPLERATE
 from adpcm_nn.errors import CodecError, FormatError, OptionError
 from adpcm_nn.files import known_formats
 from adpcm_nn.files.adnn_writer import AdnnOutput, write_adnn
-from adpcm_nn.files.archive import Entry, keep_original, origin_for
+from adpcm_nn.files.archive import add_recording, keep_original, origin_for, replacing_streams
 from adpcm_nn.files.audio import Audio, Block, excerpt, linear, mixed_to_mono, resampled
 from adpcm_nn.files.destination import check_destination, destination, refuse_overwriting
 from adpcm_nn.files.g726.writer import G726Output, write_g726
-from adpcm_nn.files.input_options import InputOptions
+from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.jobs import Job
 from adpcm_nn.files.known_formats import Format
 from adpcm_nn.files.pcm_reader import format_of, open_audio
@@ -118,7 +118,7 @@ def _needs_no_decoding(
         return False
     if kind is known_formats.WAV:
         return (audio.encoding, how.output) == ("PCM_16", "WAV")
-    same_name = source.suffix == Path(job.target).suffix and kind.names.count(source.suffix[1:])
+    same_name = source.suffix == Path(job.target).suffix and source.suffix[1:] in kind.names.split()
     return bool(job.in_folder and same_name and kind.family is known_formats.Family.COMPRESSED)
 
 
@@ -127,7 +127,9 @@ def _convert_part(source: Source, kind: Format, audio: Audio, job: Job, how: Con
         audio = replace(audio, blocks=_up_to_any_error(audio))
     audio = _prepared(audio, how)
     if isinstance(how.output, AdnnOutput) and "origin" in how.output.options:
-        return Entry(source, job, how.output, how.force).add(audio, how.decoding.threads)
+        if not (kind.headerless or audio.codes):  # Its header was followed, and not the options.
+            job = job._replace(options=AS_STATED)
+        return add_recording(source, audio, job, how.output, how.force, how.decoding.threads)
     if _needs_no_decoding(source, kind, audio, job, how):
         if not (job.in_folder and source.status):
             raise FormatError("this is plain audio already; did you mean to encode it?")
@@ -143,21 +145,19 @@ def _convert_part(source: Source, kind: Format, audio: Audio, job: Job, how: Con
 def _convert_parts(
     source: Source, kind: Format, job: Job, how: Conversion, progress: Progress
 ) -> Iterator[Tally]:
-    is_capture, target = kind is known_formats.CAPTURE, Path(job.target)
+    is_capture, target, origin = kind is known_formats.CAPTURE, Path(job.target), None
     if isinstance(how.output, AdnnOutput) and job.in_folder and source.status:
         reading = how.capture_options if is_capture else job.options.given()
         origin = origin_for(source, (reading, how.samplerate, how.mono), how.output)
-        how = replace(
-            how, output=replace(how.output, options=how.output.options | {"origin": origin})
-        )
+        options = how.output.options | {"origin": origin}
+        how = replace(how, output=replace(how.output, options=options))
     folder = target.parent if job.in_folder else None
     parts = parts_of(source, kind, job.options, how.decoding, how.read_capture, folder)
-    with contextlib.closing(parts):
+    with contextlib.closing(parts), replacing_streams(job, origin, how.force):
         for audio, label, title in parts:
             if label and job.in_folder:
-                job = job._replace(
-                    target=str(target.with_stem(f"{target.stem}-{label}")), copy=None
-                )
+                labelled = target.with_stem(f"{target.stem}-{label}")
+                job = job._replace(target=str(labelled), copy=None)
                 refuse_overwriting([job.source], [job.target])
             try:
                 tally = _convert_part(source, kind, reporting(audio, progress), job, how)

@@ -16,6 +16,8 @@ from adpcm_nn.errors import CodecError
 from adpcm_nn.files.source import STANDARD_STREAM
 
 UNFINISHED = ".adpcm-nn-"
+#: What a capture's outputs add to its name: a stream's number and its SSRC.
+STREAM_LABEL = re.compile(r"-\d+-[0-9a-f]{8}(?=\.[^.]+$)")
 _MOST_LINKS = 40
 
 
@@ -115,7 +117,7 @@ def _created(path: Path, target: Path, like: os.stat_result | None) -> BinaryIO:
 
 
 def _unfinished_prefix(target: Path) -> str:
-    return f"{UNFINISHED}{zlib.crc32(os.fsencode(target.name)):08x}-"
+    return f"{UNFINISHED}{zlib.crc32(os.fsencode(STREAM_LABEL.sub('', target.name))):08x}-"
 
 
 def remove_unfinished(targets: Iterable[str]) -> None:

@@ -15,10 +15,11 @@ from adpcm_nn.files.destination import UNFINISHED
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.known_formats import Family, Format
 
-#: What macOS and Windows leave in any folder or on any disk, and our own unfinished files.
+#: What macOS and Windows leave in any folder or on any disk, and what we left unfinished but
+#: can make again.
 _LITTER = re.compile(
     r"\.DS_Store|(eh)?thumbs\.db|desktop\.ini|\.Spotlight-V100|\.fseventsd|\.TemporaryItems"
-    rf"|System Volume Information|{re.escape(UNFINISHED)}[-0-9a-f]+\.part",
+    rf"|System Volume Information|{re.escape(UNFINISHED)}[0-9a-f]+-[0-9a-f]+\.part",
     re.IGNORECASE,
 )
 # macOS keeps a file's attributes in a twin whose name starts with "._", on other systems' disks.
@@ -134,9 +135,12 @@ def _search(folder: Path, found: Found, options: InputOptions, everything: bool)
         for path, kind in kinds.items()
         if kind is known_formats.RAW or (kind is None and options.format)
     }
+    named = {kind for kind in kinds.values() if kind and kind.headerless}
+    # Nor can files whose names give several formats all be in the one that the user names.
+    overruled = set() if unstated or (options.format and len(named) > 1) else named
     for path, kind in sorted(kinds.items(), key=lambda item: item[0]):
         found.places[path], found.kinds[path] = path.relative_to(folder), kind
-        if path in unstated or (not unstated and kind and kind.headerless):
+        if path in unstated or kind in overruled:
             found.options[path] = options
         elif kind in (known_formats.WAV, known_formats.AU) or (kind and kind.family is Family.G726):
             found.options[path] = options.for_g726_only()

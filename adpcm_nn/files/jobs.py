@@ -29,6 +29,8 @@ class Job(NamedTuple):
     copy: str | None = None
     #: Whether another input is there.
     copy_is_input: bool = False
+    #: What earlier runs have archived from a capture of this name.
+    streams: tuple[str, ...] = ()
 
     def make_folders(self) -> None:
         """Each is no more widely readable than the one it stands for."""
@@ -112,7 +114,8 @@ class _FolderPlanner:
         early = {f: at for f, at in places.items() if f not in calls and f not in late}
         names = Names(folder for place in places.values() for folder in place.parents)
         targets = names.assign(early, self._suffix) | names.assign(late, self._suffix)
-        targets |= Names.for_captures(targets.values()).assign(calls, self._suffix)
+        stream_names = Names.for_captures(targets.values())
+        targets |= stream_names.assign(calls, self._suffix)
         copies = self._copies(targets, names) if self._suffix == ".adnn" else {}
         inputs = {self._real[file]: file for file in places}
         return [
@@ -124,6 +127,7 @@ class _FolderPlanner:
                 depth=len(found.places[file].parts) * (file in found.kinds),
                 copy=str(copies[file]) if file in copies else None,
                 copy_is_input=file in copies and inputs.get(_real(copies[file]), file) != file,
+                streams=stream_names.made_from(file, targets[file]),
             )
             for file in places
         ]

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import operator
 import os
-import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from adpcm_nn.errors import CodecError
-from adpcm_nn.files.destination import folded
+from adpcm_nn.files.destination import STREAM_LABEL, folded
 from adpcm_nn.files.readers.adnn import first_header
 from adpcm_nn.files.source import Source
 
@@ -20,8 +19,6 @@ from adpcm_nn.files.source import Source
 NAMES_SEARCHED = 12
 # FAT keeps times to 2 s, and exFAT to 10 ms; other file systems to a microsecond or better.
 _COARSE_NS, _COARSEST_NS, _FINE_NS = 10**7, 2 * 10**9, 1000
-#: What a capture's outputs add to its name: a stream's number and its SSRC.
-_LABEL = re.compile(r"-\d+-[0-9a-f]{8}(?=\.[^.]+$)")
 
 
 def name_hash(name: str) -> int:
@@ -73,17 +70,19 @@ class Names:
     @classmethod
     def for_captures(cls, other_outputs: Iterable[Path]) -> Names:
         """Each of its names stands for all that are like it but for a stream's label."""
-        alike = (each for each in other_outputs if _LABEL.search(each.name))
-        return cls((each.with_name(_LABEL.sub("", each.name)) for each in alike), labelled=True)
+        alike = (each for each in other_outputs if STREAM_LABEL.search(each.name))
+        return cls(
+            (each.with_name(STREAM_LABEL.sub("", each.name)) for each in alike), labelled=True
+        )
 
     def _name_of(self, path: Path) -> str:
-        return _LABEL.sub("", path.name) if self._labelled else path.name
+        return STREAM_LABEL.sub("", path.name) if self._labelled else path.name
 
     def _read_folder(self, folder: Path) -> dict[str, list[Path]]:
         listing: dict[str, list[Path]] = {}
         with contextlib.suppress(OSError):  # Mostly it has yet to be made.
             for path in folder.iterdir():
-                if not self._labelled or _LABEL.search(path.name):
+                if not self._labelled or STREAM_LABEL.search(path.name):
                     listing.setdefault(folded(self._name_of(path)), []).append(path)
         return listing
 
@@ -97,8 +96,17 @@ class Names:
     def _is_copy_of(self, path: Path, source: Path) -> bool:
         return source.suffix == path.suffix and path.is_file() and same_bytes(path, source)
 
-    def _has_date_of(self, path: Path, source: Path) -> bool:
-        return not self._origin_of(path) and same_date(path, source)
+    def _resembles(self, path: Path, source: Path) -> bool:
+        """By its date, or as one `.adnn` file does another that was made from the same name."""
+        if not (origin := self._origin_of(path)):
+            return same_date(path, source)
+        own = self._origin_of(source)
+        return own is not None and own[0] == origin[0]
+
+    def made_from(self, source: Path, name: Path) -> tuple[str, ...]:
+        """The files of that name which an earlier run made from a source named like this one."""
+        there = (each for each in self._existing(name) if self._name_of(each) == name.name)
+        return tuple(str(each) for each in there if self._names_as_source(each, source))
 
     def _earlier(
         self, source: Path, names: Iterator[Path], is_output_of: Callable[[Path, Path], bool]
@@ -130,7 +138,7 @@ class Names:
 
         chosen: dict[Path, Path] = {}
         searched = [source for source, place in places.items() if self._listing(place.parent)]
-        surest_first = (self._names_as_source, self._is_copy_of, self._has_date_of)
+        surest_first = (self._names_as_source, self._is_copy_of, self._resembles)
         for test, source in itertools.product(surest_first, searched):
             if source not in chosen and (name := self._earlier(source, names(source), test)):
                 give(source, name)

@@ -36,6 +36,15 @@ def _looks_like_g726(source: Source, options: InputOptions) -> bool:
     return Examination(source, g726_headers.G726Storage("raw"), options).finds_g726()
 
 
+def _rare_format(source: Source) -> Format | None:
+    """One that is not in the table, but that a library knows by its bytes."""
+    from adpcm_nn.files.readers import ffmpeg
+
+    if sndfile.recognises(source):
+        return _OTHER_CONTAINER
+    return known_formats.OTHER_MEDIA if ffmpeg.recognises(source) else None
+
+
 def format_of(source: Source, options: InputOptions = AS_STATED) -> Format:
     """By its signature, else by its name, else by its data. Raises FormatError if none tells."""
     head, named = source.head(known_formats.SIGNATURE_BYTES), options.named(source.suffix)
@@ -50,19 +59,17 @@ def format_of(source: Source, options: InputOptions = AS_STATED) -> Format:
         )
     if not (head or (named and named.headerless)):
         raise FormatError("it is empty")
+    # --input-format may cover a whole folder, in which a rare header still outranks it.
+    unvouched = options.format and source.size and not known_formats.by_extension(source.suffix)
     if named and named.family not in (Family.CONTAINER, Family.CAPTURE):
-        return named
+        return (unvouched and _rare_format(source)) or named
     if resembles_magic(head):
         return known_formats.ADNN
     if not options.describe_g726:
         if known_formats.is_text(source.head(_TEXT_BYTES), source.suffix):  # Some passes for G.726.
             raise FormatError("not audio that can be read: it is text")
-        from adpcm_nn.files.readers import ffmpeg
-
-        if sndfile.recognises(source):
-            return _OTHER_CONTAINER
-        if ffmpeg.recognises(source):
-            return known_formats.OTHER_MEDIA
+        if rare := _rare_format(source):
+            return rare
     if options.guess and _looks_like_g726(source, options):
         return known_formats.UNNAMED_G726
     raise FormatError(
@@ -151,6 +158,9 @@ def open_audio(
     audio = _READERS[kind.family](source, kind, options)
     audio.notes, audio.lost, audio.faults = source.notes, source.lost, source.faults
     _note_unused(options, kind, audio)
+    by_name = known_formats.by_extension(source.suffix)
+    if options.format and kind.headerless and by_name not in (None, kind, known_formats.RAW):
+        audio.notes.append(f"read as {kind.name} as asked, not as its name says")
     # A lossy decoder overshoots on any loud recording. Stored floats may be in other units.
     if audio.encoding in ("FLOAT", "DOUBLE"):
         audio = replace(audio, blocks=_in_full_scale(audio))

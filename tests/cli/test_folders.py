@@ -229,14 +229,42 @@ def test_a_new_neighbour_renames_nothing_and_replaces_nothing(run):
     assert run(*ENCODE, "-f").status == 0 and Path("out/msg.adnn").read_bytes() == first
 
 
-def test_an_output_that_names_no_source_is_done_only_if_it_is_the_same(run):
-    lay_out({"a.wav": WAVE, "b.wav": WAVE})
-    os.mkdir("out")
-    Path("out/a.adnn").write_bytes(adpcm_nn.encode(PCM, 8000, predictor="rls"))
-    Path("out/b.adnn").write_bytes(other := adpcm_nn.encode(PCM // 2, 8000, predictor="rls"))
+def test_an_output_that_names_no_source_is_not_done_and_not_replaced(run):
+    lay_out(
+        {"a.wav": WAVE, "../out/a.adnn": (other := adpcm_nn.encode(PCM, 8000, predictor="rls"))}
+    )
     outcome = run(*ENCODE)
-    assert "left out: in/b.wav" in outcome.messages[-2] and "1 of 2" in outcome.messages[-1]
-    assert Path("out/b.adnn").read_bytes() == other
+    assert outcome.status == 1 and "use -f" in outcome.messages[-2]
+    assert written() == ["a.adnn"] and Path("out/a.adnn").read_bytes() == other
+
+
+def test_a_copy_of_an_archive_follows_a_redaction_in_it(run):
+    for wave, status in ((WAVE, 0), (WAVE[:-999] + bytes(999), 1)):
+        Path("a.wav").write_bytes(wave)
+        run("encode", "a.wav", "-o", "in", "-p", "rls", "-f")
+        assert run(*ENCODE).status == status
+    assert run(*ENCODE, "-f").status == 0 and written() == ["a.adnn"]
+    assert Path("out/a.adnn").read_bytes() == Path("in/a.adnn").read_bytes()
+
+
+def test_an_original_is_not_kept_if_only_the_options_tell_how_to_read_it(run):
+    lay_out({"a.dat": GSM})
+    assert run(*ENCODE, "--input-format", "gsm").status == 0 and written() == ["a.adnn"]
+    assert adpcm_nn.info("out/a.adnn").frames == len(PCM)
+
+
+def test_a_format_that_is_given_garbles_no_file_that_tells_its_own(run):
+    lay_out({"a.gsm": GSM, "b.sln": PCM.tobytes(), "c.dat": ffmpeg("-t", 3, "-f", "wv", "-")})
+    for _ in range(2):
+        assert run("decode", "in", "-o", "out", "-f", "--input-format", "ul").status == 0
+        assert {adpcm_nn.info(f"out/{name}.wav").frames for name in "abc"} == {len(PCM)}
+        Path("in/c.dat").unlink(missing_ok=True)
+
+
+def test_what_a_killed_recorder_left_is_no_litter(run):
+    stream = adpcm_nn.encode(PCM, 8000, predictor="rls")[:-999]
+    lay_out({".adpcm-nn-0123456789ab.part": stream, ".adpcm-nn-01234567-0123456789ab.part": stream})
+    assert run(*ENCODE).status == 1 and written() == [".adpcm-nn-0123456789ab.part"]
 
 
 @pytest.mark.parametrize("words", [[], ["--lossless"]])
@@ -298,6 +326,16 @@ def test_a_captures_calls_are_archived_once(run):
     lay_out({"a.cap": capture})
     assert run(*ENCODE).status == 0
     assert written() == ["a-1-11223344.adnn", "a.cap-1-11223344.adnn"]
+
+
+@pytest.mark.parametrize("name", ["in", "in/a.pcap"])
+def test_a_call_that_is_taken_out_of_a_capture_leaves_the_archive(run, name):
+    words = ("encode", name, *ENCODE[2:])
+    lay_out({"a.pcap": (capture := (shared("cases") / "call.pcap").read_bytes())})
+    run(*words)
+    lay_out({"a.pcap": capture.replace(bytes.fromhex("11223344"), bytes.fromhex("55667788"))})
+    assert run(*words).status == 1 and written() == ["a-1-11223344.adnn"]
+    assert run(*words, "-f").status == 0 and written() == ["a-1-55667788.adnn"]
 
 
 def test_info_checks_a_whole_archive(run):

@@ -55,10 +55,6 @@ class Scan(NamedTuple):
     frames: int
     faults: list[str]
 
-    @property
-    def tags(self) -> dict[str, str]:
-        return {tag: text for tag, text in self.headers[0].tags.items() if tag != WAV_TAG}
-
 
 def scan(file: IO[bytes], *, skim: bool = False) -> Scan:
     """Check a whole file's frames without decoding them. To `skim` is to check only a few."""
@@ -94,15 +90,22 @@ def facts_of(header: Header) -> list[str]:
     return [f"format {header.version}", kept]
 
 
-def wrapper_of(header: Header) -> riff.Wrapper | None:
-    return riff.Wrapper(*read_wrapper(header.tags[WAV_TAG])) if WAV_TAG in header.tags else None
+def tags_of(header: Header) -> dict[str, str]:
+    return {tag: text for tag, text in header.tags.items() if tag != WAV_TAG}
+
+
+def _wav_of(header: Header) -> tuple[riff.Wrapper | None, list[riff.Chunk]]:
+    """What a stream keeps of the WAV file that it was made from."""
+    if WAV_TAG not in header.tags:
+        return None, []
+    wrapper = riff.Wrapper(*read_wrapper(header.tags[WAV_TAG]))
+    return wrapper, riff.worth_keeping(wrapper.chunks(), header.channels)
 
 
 def details_of(found: Scan) -> dict[str, Any]:
     """What `info` says of a stream, beyond what every recording has."""
-    header, wrapper = found.headers[0], wrapper_of(found.headers[0])
+    header = found.headers[0]
     key_interval_s = header.frames_per_key * header.frame_samples / header.coded_rate
-    chunks = riff.worth_keeping(wrapper.chunks(), header.channels) if wrapper else []
     return {
         "version": header.version,
         "band_hz": header.band_hz,
@@ -116,7 +119,8 @@ def details_of(found: Scan) -> dict[str, Any]:
         "key_interval_s": round(key_interval_s, 6) or None,
         "frames": found.frames,
         "streams": len(found.headers),
-        "wav_chunks": riff.chunk_names(chunks) or None,
+        "wav_chunks": riff.chunk_names(_wav_of(header)[1]) or None,
+        "tags": tags_of(header),
     }
 
 
@@ -134,7 +138,7 @@ def open_adnn(source: Source, decoding: Decoding = WHOLE) -> Audio:
         source.notes.append(f"it is {count} streams joined, which are read one after another")
     # Lossless audio comes back as what it was, unless more of another kind follows, or may.
     made_from = header.lossless if all(h.lossless == header.lossless for h in others) else None
-    law, wrapper = made_from if made_from in LAWS.values() else None, wrapper_of(header)
+    law, (wrapper, chunks) = made_from if made_from in LAWS.values() else None, _wav_of(header)
     decoder = Decoder(
         start=decoding.start,
         duration=decoding.duration,
@@ -157,8 +161,8 @@ def open_adnn(source: Source, decoding: Decoding = WHOLE) -> Audio:
         encoding="PCM_U8" if made_from == "8bit" and (found or wrapper) else "PCM_16",
         restored=bool(made_from),
         law=law,
-        tags={tag: text for tag, text in header.tags.items() if tag != WAV_TAG},
-        chunks=riff.worth_keeping(wrapper.chunks(), header.channels) if wrapper else [],
+        tags=tags_of(header),
+        chunks=chunks,
         wrapper=wrapper if made_from and not others else None,
         facts=facts_of(header),
     )
