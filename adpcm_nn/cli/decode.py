@@ -11,11 +11,8 @@ from adpcm_nn.files import known_formats
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_names(parser, ".wav")
-    parser.add_argument(
-        "--format",
-        metavar="NAME",
-        help="wav, flac, mp3, opus, m4a, ul and others (default: by OUT's extension, or wav)",
-    )
+    about = "wav, flac, mp3, opus, m4a, ul and others (default: by OUT's extension, or wav)"
+    parser.add_argument("--format", metavar="NAME", help=about)
     options.add_decoding(parser)
     options.add_threads(parser)
     captures.add_arguments(parser)

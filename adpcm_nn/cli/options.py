@@ -19,66 +19,44 @@ CODEC = ("predictor", "bits", "bitrate", *TUNING)
 
 
 def add_plugin(parser: ArgumentParser | _ArgumentGroup) -> None:
-    parser.add_argument(
-        "--plugin",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="run this Python file to get its predictors",
-    )
+    about = "run this Python file to get its predictors"
+    parser.add_argument("--plugin", action="append", default=[], metavar="FILE", help=about)
 
 
 def add_model(parser: ArgumentParser | _ArgumentGroup, *, several: bool = False) -> None:
-    parser.add_argument(
-        "--model",
-        action="append" if several else "store",
-        metavar="FILE",
-        help="trained weights, as from the train verb" + "; may be repeated" * several,
-    )
+    about = "trained weights, as from the train verb" + "; may be repeated" * several
+    action = "append" if several else "store"
+    parser.add_argument("--model", action=action, metavar="FILE", help=about)
 
 
 def add_force(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "-f", "--force", action="store_true", help="replace an existing output file"
-    )
+    about = "replace an existing output file"
+    parser.add_argument("-f", "--force", action="store_true", help=about)
 
 
 def add_threads(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--threads", type=int, metavar="N", help="how many cores to use (default: all)"
-    )
+    about = "how many cores to use (default: all)"
+    parser.add_argument("--threads", type=int, metavar="N", help=about)
 
 
 def add_names(parser: ArgumentParser, suffix: str) -> None:
     """The inputs and outputs of a verb that writes files with `suffix`."""
-    parser.usage = (
-        "%(prog)s IN [OUT] [options]\n       %(prog)s "
-        "FILE_OR_FOLDER... --output-dir FOLDER [options]"
-    )
-    parser.add_argument(
-        "names",
-        nargs="+",
-        metavar="IN [OUT]",
-        help=f"OUT defaults to IN with {suffix}; - is a pipe",
-    )
-    parser.add_argument(
-        "-o", "--output-dir", metavar="FOLDER", help="take every name as an input, and write here"
-    )
+    forms = ("IN [OUT]", "FILE_OR_FOLDER... --output-dir FOLDER")
+    parser.usage = "\n       ".join(f"%(prog)s {form} [options]" for form in forms)
+    about = f"OUT defaults to IN with {suffix}; - is a pipe"
+    parser.add_argument("names", nargs="+", metavar="IN [OUT]", help=about)
+    about = "take every name as an input, and write here"
+    parser.add_argument("-o", "--output-dir", metavar="FOLDER", help=about)
     add_force(parser)
 
 
 def add_decoding(parser: ArgumentParser) -> None:
     """The arguments that `decoding` reads."""
-    parser.add_argument(
-        "--start", type=float, default=0.0, metavar="S", help="begin this many seconds in"
-    )
-    parser.add_argument("--duration", type=float, metavar="S", help="stop after this many seconds")
-    parser.add_argument(
-        "--no-enhance",
-        dest="enhance",
-        action="store_false",
-        help="give the exact samples, without the filter that makes them sound better",
-    )
+    add = parser.add_argument
+    add("--start", type=float, default=0.0, metavar="S", help="begin this many seconds in")
+    add("--duration", type=float, metavar="S", help="stop after this many seconds")
+    about = "give the exact samples, without the filter that makes them sound better"
+    add("--no-enhance", dest="enhance", action="store_false", help=about)
     add_model(parser)
     add_plugin(parser)
 
@@ -91,49 +69,26 @@ def decoding(arguments: Namespace) -> Decoding:
 
 def add_codec(parser: ArgumentParser) -> _ArgumentGroup:
     """The arguments named in CODEC. Returns the group of those that few people need."""
-    rate = parser.add_mutually_exclusive_group()
-    rate.add_argument(
-        "--bitrate",
-        type=float,
-        metavar="KBPS",
-        help="a variable rate with this average (default: 2 bits a "
-        "sample for gru; other predictors use --bits 4)",
-    )
-    rate.add_argument(
-        "--bits", type=int, choices=BITS, help="a fixed rate of this many bits a sample"
-    )
-    parser.add_argument(
-        "-p",
-        "--predictor",
-        help="a name with options, as in prnn:modules=5 (default: gru; see the predictors verb)",
-    )
+    add_rate = parser.add_mutually_exclusive_group().add_argument
+    about = "a variable rate with this average (default: 2 bits a sample for gru; else --bits 4)"
+    add_rate("--bitrate", type=float, metavar="KBPS", help=about)
+    add_rate("--bits", type=int, choices=BITS, help="a fixed rate of this many bits a sample")
+    about = "a name with options, as in prnn:modules=5 (default: gru; see the predictors verb)"
+    parser.add_argument("-p", "--predictor", help=about)
     return add_tuning(parser)
 
 
 def add_tuning(parser: ArgumentParser, *, several_models: bool = False) -> _ArgumentGroup:
     """The arguments named in TUNING."""
     group = parser.add_argument_group("tuning the codec")
-    group.add_argument(
-        "--effort",
-        type=int,
-        nargs="?",
-        const=EFFORT_ALONE,
-        metavar="0..4",
-        help="how hard to search for the codes that sound best; 0 does not search, and is the "
-        "fastest (default: 1, or 0 with the g726 quantizer; alone: 3)",
-    )
-    group.add_argument(
-        "--no-shaping",
-        dest="shaping",
-        action="store_false",
-        default=None,
-        help="leave the noise white: better SNR, worse sound",
-    )
-    group.add_argument(
-        "--quantizer",
-        choices=("learned", "envelope", "g726"),
-        help="the step rule (default: the predictor's best)",
-    )
+    add = group.add_argument
+    about = "how hard to search for the codes that sound best; 0 does not search, and is the "
+    about += f"fastest (default: 1, or 0 with the g726 quantizer; alone: {EFFORT_ALONE})"
+    add("--effort", type=int, nargs="?", const=EFFORT_ALONE, metavar="0..4", help=about)
+    about = "leave the noise white: better SNR, worse sound"
+    add("--no-shaping", dest="shaping", action="store_false", default=None, help=about)
+    about = "the step rule (default: the predictor's best)"
+    add("--quantizer", choices=("learned", "envelope", "g726"), help=about)
     add_model(group, several=several_models)
     add_plugin(group)
     return group

@@ -18,11 +18,8 @@ _PIECE_BYTES = 1 << 14
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="anything that decode reads; - is a pipe")
-    parser.add_argument(
-        "--device",
-        metavar="NAME",
-        help="its number, or part of its name, from loopback --list-devices",
-    )
+    about = "its number, or part of its name, from loopback --list-devices"
+    parser.add_argument("--device", metavar="NAME", help=about)
     options.add_decoding(parser)
     captures.add_arguments(parser)
     options.add_input(parser, short_names=True)
@@ -36,12 +33,11 @@ def run(arguments: Namespace) -> int:
 
     name, given = arguments.file, options.input_options(arguments)
     decoding = replace(options.decoding(arguments), piece_bytes=_PIECE_BYTES)
-    reading = (given, decoding, partial(captures.parts, arguments))
+    read_capture, scratch = partial(captures.parts, arguments), Path(tempfile.gettempdir())
     try:
         with Source(name) as source:
-            parts = parts_of(
-                source, format_of(source, given), *reading, Path(tempfile.gettempdir())
-            )
+            kind = format_of(source, given)
+            parts = parts_of(source, kind, given, decoding, read_capture, scratch)
             with contextlib.closing(parts):
                 for audio, _, title in parts:
                     with progress_bar("playing") as progress:

@@ -37,4 +37,4 @@ def test_a_bad_file_or_no_device_gets_one_line(run, monkeypatch):
     monkeypatch.setattr(devices, "all_devices", no_devices)
     adpcm_nn.write("a.adnn", SPEECH, 8000, predictor="rls")
     assert run("play", "missing.adnn").failed_with("No such file")
-    assert run("play", "a.adnn").failed_with("")
+    assert run("play", "a.adnn").failed_with("device")

@@ -125,3 +125,8 @@ def test_help_imports_neither_numba_nor_numpy(words):
     )
     assert "usage: adpcm-nn" in done.stdout and "argparse" in done.stderr
     assert "numba" not in done.stderr and "numpy" not in done.stderr
+
+
+@pytest.mark.parametrize("verb", ["encode", "decode", "train", "gain", "call", "loopback"])
+def test_only_the_verbs_for_files_list_the_options_for_headerless_input(run, verb):
+    assert ("--input-rate" in run(verb, "--help").out) == verb.endswith("code")
