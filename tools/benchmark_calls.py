@@ -21,8 +21,8 @@ import made_captures
 from adpcm_nn import rtp
 from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.pcm_reader import read_audio
+from adpcm_nn.packets.links import SimulatedNetwork
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.rtp.simulation import SimulatedNetwork
 from adpcm_nn.rtp.srtp import MASTER_BYTES, SrtpSession
 from doc_tables import Docs, measuring_parser
 from simulated_call import datagrams_of, delays_ms, heard

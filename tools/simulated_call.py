@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adpcm_nn import rtp
+from adpcm_nn.packets.links import SimulatedNetwork
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.rtp.simulation import SimulatedNetwork
 
 BLOCK_S = 0.01
 WINDOW_S, LONGEST_DELAY_S, LEAST_CORRELATION = 0.25, 0.6, 0.6

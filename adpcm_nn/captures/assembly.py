@@ -20,6 +20,8 @@ from adpcm_nn.rtp.rendering import Renderer
 SHORTEST_PAUSE_S, SURROUNDINGS_S = 0.05, 2.5
 #: Packets are not in a burst if a quarter of this many are near their floor.
 AROUND_PACKETS, PACED = 512, 16
+#: A delay that is made up within this many packets was a queue in the network, and no pause.
+AHEAD_PACKETS = 1500
 #: Gaps may come to this much plus this many times the audio, lest a tiny file fill a disk.
 FREE_GAPS_S, GAPS_TO_AUDIO = 900, 100
 BLOCK_SAMPLES = 1 << 16
@@ -46,7 +48,8 @@ def _pause(before: deque[Placed], ahead: deque[Placed], samplerate: int) -> int:
     if _transit(first) - _transit(last) < shortest:
         return 0
     past = sorted(_transit(each) for each in before if each.position > last.position - span)
-    soon = [each for each in ahead if each.packet.time < first.packet.time + span]
+    near = itertools.islice(ahead, AROUND_PACKETS)
+    soon = [each for each in near if each.packet.time < first.packet.time + span]
     floor = min(map(_transit, soon))
     if floor - past[len(past) // 10] < shortest:  # The lowest of all may be a stray.
         return 0
@@ -55,20 +58,22 @@ def _pause(before: deque[Placed], ahead: deque[Placed], samplerate: int) -> int:
     # later than any of them did.
     in_bursts = 4 * sum(_transit(each) - floor < shortest for each in soon[:PACED]) < PACED
     pause = min(floor - past[0], _transit(first) - past[-1]) if in_bursts else floor - past[0]
-    return round(pause / length) * length if pause >= shortest + length * in_bursts else 0
+    if pause < shortest + length * in_bursts or min(map(_transit, ahead)) < past[0] + pause / 2:
+        return 0
+    return round(pause / length) * length
 
 
 def _with_gaps(packets: Iterable[Placed], samplerate: int) -> Iterator[tuple[int, Placed]]:
     """Each packet, after the length of the gap before it. The audio starts at the time 0."""
     before, ahead = deque[Placed](maxlen=AROUND_PACKETS), deque[Placed]()
-    for following in itertools.chain(packets, [None] * AROUND_PACKETS):
+    for following in itertools.chain(packets, [None] * AHEAD_PACKETS):
         if following:
             ahead.append(following)
-        if not ahead or (following and len(ahead) < AROUND_PACKETS):
+        if not ahead or (following and len(ahead) < AHEAD_PACKETS):
             continue
         placed = ahead[0]
         if not before:  # The stream may have opened with other packets, such as key presses.
-            lateness = placed.position + min(map(_transit, ahead))
+            lateness = placed.position + min(map(_transit, itertools.islice(ahead, AROUND_PACKETS)))
             gap = lateness if lateness >= SHORTEST_PAUSE_S * samplerate else 0
         else:
             last = before[-1]
@@ -114,7 +119,7 @@ def audio_blocks(packets: Iterable[Placed], renderer: Renderer, samplerate: int)
         yield joined(block)[:, None]
 
 
-class Track:
+class MixInput:
     """Audio for one channel of a mix, which is not opened until its start."""
 
     def __init__(self, audio: Callable[[], Audio], channel: int, start_s: float) -> None:
@@ -137,8 +142,8 @@ class Track:
         return filled
 
 
-def mix(tracks: list[Track], samplerate: int, channels: int) -> Audio:
-    def blocks(playing: list[Track]) -> Iterator[Pcm]:
+def mix(tracks: list[MixInput], samplerate: int, channels: int) -> Audio:
+    def blocks(playing: list[MixInput]) -> Iterator[Pcm]:
         for at in itertools.count(0, BLOCK_SAMPLES):
             block = np.zeros((BLOCK_SAMPLES, channels), np.int32)
             ends = {each: each.add_to(block, at, samplerate) for each in playing}

@@ -25,7 +25,7 @@ _NANOSECOND_MAGICS = (pcap.TCPDUMP_MAGIC_NANO, pcap.PMUDPCT_MAGIC_NANO)
 _LITTLE_ENDIAN_MAGICS = (pcap.PMUDPCT_MAGIC, pcap.PMUDPCT_MAGIC_NANO, pcap.PACPDOM_MAGIC)
 
 #: Seconds since 1970, the link type, the bytes that were captured, and how many there had been.
-Frame = tuple[float, int, bytes, int]
+CapturedFrame = tuple[float, int, bytes, int]
 Reader = io.BufferedIOBase
 
 
@@ -52,7 +52,7 @@ def _take(file: Reader, count: int, start: bytes = b"") -> bytes:
     return data
 
 
-def _pcap_frames(file: Reader, start: bytes) -> Iterator[Frame]:
+def _pcap_frames(file: Reader, start: bytes) -> Iterator[CapturedFrame]:
     head = _take(file, pcap.FileHdr.__hdr_len__, start)
     magic = pcap.FileHdr(head).magic
     if magic not in pcap.MAGIC_TO_PKT_HDR:
@@ -83,7 +83,7 @@ def _interface(block: bytes, order: str) -> _Interface:
     return _Interface(described.linktype, base ** -(resolution & 0x7F), offset_s)
 
 
-def _pcapng_frames(file: Reader, start: bytes) -> Iterator[Frame]:
+def _pcapng_frames(file: Reader, start: bytes) -> Iterator[CapturedFrame]:
     order, interfaces, time_s = "<", list[_Interface](), 0.0
     while start := start or file.read(1):
         head, start = _take(file, 12, start), b""
@@ -105,7 +105,7 @@ def _pcapng_frames(file: Reader, start: bytes) -> Iterator[Frame]:
             yield time_s, interfaces[0].link, block[12:-4], original
 
 
-def frames(chunks: Iterable[bytes]) -> Iterator[Frame]:
+def frames(chunks: Iterable[bytes]) -> Iterator[CapturedFrame]:
     """Raises DamageError after the last good frame of a file that is cut short or damaged."""
     raw = io.BufferedReader(_Chunks(chunks), _BUFFER_BYTES)
     file: Reader = gzip.GzipFile(fileobj=raw) if raw.peek(1).startswith(b"\x1f") else raw

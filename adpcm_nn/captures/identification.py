@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from adpcm_nn.captures.other_codecs import OTHER_CODECS
-from adpcm_nn.captures.spool import Record
-from adpcm_nn.captures.streams import Kind
+from adpcm_nn.captures.streams import Kind, Spooled
+from adpcm_nn.encoding.band_choice import NARROWBAND, WIDEBAND
 from adpcm_nn.errors import CodecError
 from adpcm_nn.files.g726 import probe
 from adpcm_nn.files.g726.probe import likeliest_dialect
@@ -31,9 +31,13 @@ TAG_BYTES = range(4, 145)
 #: No audio has its bytes as evenly spread as a cipher's, whose chi-square is about 255.
 EVEN_SPREAD, FEWEST_SPREAD_BYTES = 400, 1000
 #: Other clock rates than 8000 Hz show against the capture's clock, if the packets span this long.
-CLOCK_RATES, CLOCK_TOLERANCE, SHORTEST_TIMED_S = (16000, 32000, 44100, 48000, 90000), 0.04, 0.5
-#: Payloads are ours if over half of those tried pass their check.
+CLOCK_RATES = (11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 90000)
+CLOCK_TOLERANCE, SHORTEST_TIMED_S = 0.04, 0.5
+#: Payloads are ours if under half of those tried fail their check. Those that need a lost one
+#: are not checked, so with no SDP a quarter must also pass.
 MOST_TRIED, FEWEST_TRIED = 100, 10
+#: Where a sender splits the band unless it is told, in Hz.
+USUAL_SPLITS = range(WIDEBAND // 2, NARROWBAND // 2 - 1, -1000)
 ENCRYPTED = "it is encrypted (SRTP)"
 _NAMES = {standard: name for name, standard in STANDARDS.items()}
 
@@ -64,7 +68,7 @@ class Coding(NamedTuple):
     per_tick: int = 1
 
 
-def _in_order(records: list[Record]) -> list[Record]:
+def _in_order(records: list[Spooled]) -> list[Spooled]:
     """Without copies. This is rough beside a `Timeline`, which has to know the codec first."""
     ordered, order = {}, records[0].sequence
     for record in records:
@@ -77,8 +81,9 @@ def _in_order(records: list[Record]) -> list[Record]:
 class _Packets:
     """What some packets of one payload type show."""
 
-    def __init__(self, records: list[Record]) -> None:
+    def __init__(self, records: list[Spooled]) -> None:
         self.payloads = [record.payload for record in records]
+        self.numbers = [record.sequence for record in records]
         #: Each payload that has the next after it, with the ticks and the seconds to that.
         self.pairs = [
             (one.payload, (two.timestamp - one.timestamp) % TIMESTAMPS, two.time_s - one.time_s)
@@ -106,10 +111,10 @@ class _Packets:
         )
         return next(fitting, 8000)
 
-    def fit(self, coding: Coding) -> bool:
-        """Whether most payloads would be as long as their timestamps say."""
+    def fit(self, coding: Coding, share: float = 0.5) -> bool:
+        """Whether over that share of the payloads would be as long as their timestamps say."""
         fits = sum(coding.length(each) == coding.per_tick * ticks for each, ticks, _ in self.pairs)
-        return 2 * fits > len(self.pairs)
+        return fits > share * len(self.pairs)
 
     def look_random(self) -> bool:
         data = b"".join(self.payloads[:MOST_TRIED])
@@ -159,16 +164,24 @@ def _ours(
 ) -> Coding:
     rate = encoding.clock_rate
     options = options_in(encoding)
-    options |= {"packet_ms": 1000 * packets.ticks / rate, "enhance": hints.enhance}
-    if hints.model:
-        options["model"] = hints.model
-    decoder, tried = PayloadDecoder(rate, **options), packets.payloads[:MOST_TRIED]
-    for payload in tried:
-        decoder.decode(payload)
-    if 2 * decoder.rejected >= len(tried):
-        return Coding(OURS, rate, evidence, problem="its packets fail their check")
-    length = decoder.packet_samples
-    return Coding(OURS, rate, evidence, partial(PayloadDecoder, rate, **options), lambda _: length)
+    options["packet_ms"] = 1000 * packets.ticks / rate
+    options |= {} if hints.enhance else {"enhance": False}
+    options |= {"model": hints.model} if hints.model else {}
+    tried = packets.payloads[:MOST_TRIED]
+    guesses = [each for each in USUAL_SPLITS if 2 * each < rate and not encoding.parameters]
+    for split in (options["split"], *guesses):
+        options["split"] = split
+        decoder, passed = PayloadDecoder(rate, **options), 0
+        for place, payload in enumerate(tried):
+            if distance(packets.numbers[place], packets.numbers[place - 1]) != 1:
+                decoder.skip()
+            decoder.decode(payload)
+            passed += decoder.in_step
+        if 2 * decoder.rejected < len(tried) and (encoding.parameters or 4 * passed > len(tried)):
+            return Coding(
+                OURS, rate, evidence, partial(PayloadDecoder, rate, **options), decoder.length
+            )
+    return Coding(OURS, rate, evidence, problem="its packets fail their check")
 
 
 def _named(
@@ -201,16 +214,16 @@ def _guessed(packets: _Packets, hints: PayloadHints) -> Coding:
         return _attempt(packets, sdp.PayloadFormat(hints.payload, rate), "--payload", hints)
     if rate == 90000:
         return Coding("video", rate, evidence)
-    opus = _named(packets, sdp.PayloadFormat("OPUS", rate), evidence, hints)
-    if len(packets.pairs) >= FEWEST_TRIED and rate == opus.samplerate and packets.fit(opus):
-        return opus
-    if packets.bits in (2, 3, 4, 5):
-        return _g726(packets, Standard(packets.bits), rate, evidence, hints)
-    sizes = set(map(len, packets.payloads))
-    if len(packets.payloads) >= FEWEST_TRIED and len(sizes) > 1:
+    enough = len(packets.pairs) >= FEWEST_TRIED
+    if enough and not packets.bits and len(set(map(len, packets.payloads))) > 1:
         ours = _attempt(packets, sdp.PayloadFormat(OURS, rate), evidence, hints)
         if ours.decoder:
             return ours
+    opus = _named(packets, sdp.PayloadFormat("OPUS", rate), evidence, hints)
+    if enough and rate == opus.samplerate and packets.fit(opus, 0.9):
+        return opus
+    if packets.bits in (2, 3, 4, 5):
+        return _g726(packets, Standard(packets.bits), rate, evidence, hints)
     return Coding(
         "unknown", rate, evidence,
         problem="no SDP names its payload type, and it is not G.726; if it is not encrypted, "
@@ -240,7 +253,7 @@ def _is_encrypted(packets: _Packets, coding: Coding, announced: bool) -> bool:
     return tagged and not packets.fit(coding) and packets.look_random()
 
 
-def identify(kind: Kind, records: list[Record], hints: PayloadHints) -> Coding:
+def identify(kind: Kind, records: list[Spooled], hints: PayloadHints) -> Coding:
     """`records` are the first of this kind."""
     packets = _Packets(_in_order(records))
     encoding = kind.encoding or sdp.STATIC_TYPES.get(kind.payload_type)

@@ -8,10 +8,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from adpcm_nn.captures.assembly import Track, audio_blocks, mix
+from adpcm_nn.captures.assembly import MixInput, audio_blocks, mix
 from adpcm_nn.captures.identification import EVENTS, NOISE, Coding, PayloadHints, identify
-from adpcm_nn.captures.spool import Record, Spool
-from adpcm_nn.captures.streams import PAUSE_S, WITNESSES, Capture, Stream
+from adpcm_nn.captures.streams import PAUSE_S, WITNESSES, Capture, RtpStream, Spool, Spooled
 from adpcm_nn.errors import FormatError
 from adpcm_nn.files.audio import Audio
 from adpcm_nn.packets.timeline import TIMESTAMPS, Arrival, Placed, Timeline, distance
@@ -36,7 +35,7 @@ def _timeline(rate: int) -> Timeline:
 
 
 class CapturedStream:
-    def __init__(self, capture: Capture, stream: Stream, hints: PayloadHints) -> None:
+    def __init__(self, capture: Capture, stream: RtpStream, hints: PayloadHints) -> None:
         self._capture, self.stream = capture, stream
         self._codings = {
             place: identify(stream.kinds[place], self._first_of_kind(place), hints)
@@ -58,10 +57,10 @@ class CapturedStream:
         #: Why some or all of its audio cannot be had.
         self.faults = list(self._faults())
 
-    def _records(self) -> Iterator[Record]:
+    def _records(self) -> Iterator[Spooled]:
         return self._capture.spool.records(self.stream.shelf)
 
-    def _first_of_kind(self, place: int) -> list[Record]:
+    def _first_of_kind(self, place: int) -> list[Spooled]:
         records = (each for each in self._records() if each.kind == place and each.payload)
         count = min(self.stream.packets_of_kind[place], EXAMINED_PACKETS)
         return list(itertools.islice(records, count))
@@ -88,7 +87,7 @@ class CapturedStream:
                 what = f"{count} packets of type {kind.payload_type}"
                 yield f"{what} cannot be decoded: {coding.problem}"
 
-    def _timed(self, tick_s: float) -> Iterator[tuple[float, Record]]:
+    def _timed(self, tick_s: float) -> Iterator[tuple[float, Spooled]]:
         """Each record, with the seconds from the start of the stream to its arrival."""
         stream, time_s, before = self.stream, 0.0, None
         span_s = stream.latest.time_s - stream.first_s
@@ -124,7 +123,7 @@ class CapturedStream:
             raise FormatError(self.faults[0] if self.faults else "it holds no audio")
         if len(self.rates) == 1:
             return self._audio_at(self.coding.samplerate)
-        tracks = [Track(partial(self._audio_at, rate), 0, 0) for rate in self.rates]
+        tracks = [MixInput(partial(self._audio_at, rate), 0, 0) for rate in self.rates]
         return mix(tracks, max(self.rates), 1)
 
     @cached_property
@@ -163,16 +162,16 @@ class CapturedStream:
         }
 
 
-type Call = list[CapturedStream]
+type CapturedCall = list[CapturedStream]
 
 
-def _end_s(call: Call) -> float:
+def _end_s(call: CapturedCall) -> float:
     return max(each.stream.latest.time_s for each in call)
 
 
-def calls_in(streams: Iterable[CapturedStream]) -> list[Call]:
+def calls_in(streams: Iterable[CapturedStream]) -> list[CapturedCall]:
     """A call is the streams between two ports, until all have stopped. Each list is by start."""
-    calls, latest = list[Call](), dict[frozenset[tuple[bytes, int | None]], Call]()
+    calls, latest = list[CapturedCall](), dict[frozenset[tuple[bytes, int | None]], CapturedCall]()
     for each in streams:
         ends = frozenset((each.stream.flow[:2], each.stream.flow[2:]))
         if ends not in latest or each.stream.first_s > _end_s(latest[ends]) + PAUSE_S:
@@ -180,7 +179,7 @@ def calls_in(streams: Iterable[CapturedStream]) -> list[Call]:
             calls.append(latest[ends])
         latest[ends].append(each)
     # Some ends send from another port than they listen at. Then only hosts and times pair them.
-    unanswered: dict[tuple[bytes, bytes], Call] = {}
+    unanswered: dict[tuple[bytes, bytes], CapturedCall] = {}
     for call in [call for call in calls if len({each.stream.flow for each in call}) == 1]:
         first = call[0].stream
         hosts = first.flow.source, first.flow.destination
@@ -193,11 +192,13 @@ def calls_in(streams: Iterable[CapturedStream]) -> list[Call]:
     return [call for call in calls if call]
 
 
-def stereo(call: Call) -> Audio:
+def stereo(call: CapturedCall) -> Audio:
     """The direction that starts first is on the left. Each stream starts at its time of capture."""
     first = call[0].stream
     tracks = [
-        Track(each.audio, int(each.stream.flow != first.flow), each.stream.first_s - first.first_s)
+        MixInput(
+            each.audio, int(each.stream.flow != first.flow), each.stream.first_s - first.first_s
+        )
         for each in call
     ]
     return mix(tracks, max(rate for each in call for rate in each.rates), 2)

@@ -1,14 +1,16 @@
 """Sorts a capture's packets into RTP streams, in one pass, and notes what SDP says of each."""
 
 import ipaddress
+import os
+import struct
+from array import array
 from collections import Counter, OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from adpcm_nn.captures.dissection import Dissector, Flow, keep_recent
 from adpcm_nn.captures.frames import frames
-from adpcm_nn.captures.spool import Record, Shelf, Spool
 from adpcm_nn.errors import DamageError, FormatError
 from adpcm_nn.packets.timeline import TIMESTAMPS, Timeline, distance
 from adpcm_nn.rtp import rtp_packet, sdp
@@ -29,6 +31,67 @@ PAUSE_S, LONGEST_PAUSE_S = 5.0, 600.0
 MOST_PACKETS_A_SECOND, MOST_TICKS_A_SECOND = 400, 100_000
 #: Of session descriptions. One may be split between TCP segments, so this much of it is held over.
 MOST_ENTRIES, HELD_BYTES, MOST_HELD = 50_000, 4096, 1000
+#: A shelf goes to the file at this size, and they all do when they come to this much together.
+SHELF_BYTES, ALL_SHELVES_BYTES = 1 << 16, 1 << 25
+_RECORD = struct.Struct("<HdIHH")
+
+
+class Spooled(NamedTuple):
+    sequence: int
+    time_s: float
+    timestamp: int
+    #: Which of the stream's kinds of payload it is.
+    kind: int
+    payload: bytes
+
+
+class Shelf:
+    """One stream's records: the latest in memory, and the places of the others."""
+
+    def __init__(self) -> None:
+        self.held = bytearray()
+        self.offsets, self.sizes = array("q"), array("q")
+
+
+class Spool:
+    """Keeps all packets in one scratch file, so that memory does not grow with a capture."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._held_bytes = file, 0
+        self._in_use: set[Shelf] = set()
+
+    def add(self, shelf: Shelf, record: Spooled) -> None:
+        *fields, payload = record
+        shelf.held += _RECORD.pack(*fields, len(payload)) + payload
+        self._in_use.add(shelf)
+        self._held_bytes += _RECORD.size + len(payload)
+        if len(shelf.held) >= SHELF_BYTES:
+            self._store(shelf)
+        if self._held_bytes >= ALL_SHELVES_BYTES:
+            for each in list(self._in_use):
+                self._store(each)
+
+    def _store(self, shelf: Shelf) -> None:
+        shelf.offsets.append(self._file.seek(0, os.SEEK_END))
+        shelf.sizes.append(self._file.write(shelf.held))
+        self._held_bytes -= len(shelf.held)
+        self._in_use.remove(shelf)
+        shelf.held = bytearray()
+
+    def _pieces(self, shelf: Shelf) -> Iterator[bytes]:
+        for offset, size in zip(shelf.offsets, shelf.sizes, strict=True):
+            self._file.seek(offset)
+            yield self._file.read(size)
+        yield bytes(shelf.held)
+
+    def records(self, shelf: Shelf) -> Iterator[Spooled]:
+        """In the order in which they were added."""
+        for piece in self._pieces(shelf):
+            end = 0
+            while end < len(piece):
+                sequence, time_s, timestamp, kind, size = _RECORD.unpack_from(piece, end)
+                end += _RECORD.size + size
+                yield Spooled(sequence, time_s, timestamp, kind, piece[end - size : end])
 
 
 class Directory:
@@ -87,7 +150,7 @@ class _Sighting(NamedTuple):
 
 
 @dataclass(eq=False)
-class Stream:
+class RtpStream:
     flow: Flow
     ssrc: int
     first_s: float
@@ -124,7 +187,7 @@ class Capture:
 
     def __init__(self, chunks: Iterable[bytes], spool: Spool) -> None:
         self.spool = spool
-        self.streams: list[Stream] = []
+        self.streams: list[RtpStream] = []
         self.faults: list[str] = []
         self.frames = 0
         #: The time of the first frame.
@@ -132,7 +195,7 @@ class Capture:
         #: Whether the program that captured it kept only the start of any frame.
         self.snapped = False
         self._directory = Directory()
-        self._current: dict[tuple[Flow, int], Stream] = {}
+        self._current: dict[tuple[Flow, int], RtpStream] = {}
         self._candidates: OrderedDict[tuple[Flow, int], list[_Sighting]] = OrderedDict()
         dissector = Dissector()
         try:
@@ -186,21 +249,21 @@ class Capture:
             return
         if len(self.streams) == MOST_STREAMS:
             raise FormatError(f"it has over {MOST_STREAMS:,} streams; split it with editcap")
-        stream = self._current[key] = Stream(*key, close[0].time_s, sighting)
+        stream = self._current[key] = RtpStream(*key, close[0].time_s, sighting)
         self.streams.append(stream)
         for each in close:
             self._add(stream, each)
 
-    def _add(self, stream: Stream, sighting: _Sighting) -> None:
+    def _add(self, stream: RtpStream, sighting: _Sighting) -> None:
         packet, time_s, whole = stream.latest = sighting
         place = self._place(stream, packet.payload_type)
         payload = packet.payload if whole and place < MOST_KINDS else b""
         stream.short += not whole
         stream.packets_of_kind[place] += bool(payload)
-        record = Record(packet.sequence, time_s, packet.timestamp, place, payload)
+        record = Spooled(packet.sequence, time_s, packet.timestamp, place, payload)
         self.spool.add(stream.shelf, record)
 
-    def _place(self, stream: Stream, payload_type: int) -> int:
+    def _place(self, stream: RtpStream, payload_type: int) -> int:
         """Where the kind that this type now stands for is in the stream's list, if it has room."""
         if stream.edition != self._directory.edition:
             stream.edition, stream.places = self._directory.edition, {}

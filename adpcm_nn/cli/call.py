@@ -1,11 +1,15 @@
 """Talk with another machine, encrypted. With no address, listen and print the command for it."""
 
 import contextlib
+import getpass
+import os
+import re
+import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
-from adpcm_nn.cli import invitation, live, options
+from adpcm_nn.cli import live, options
 from adpcm_nn.cli.messages import say
 from adpcm_nn.errors import CodecError, OptionError
 
@@ -16,6 +20,11 @@ if TYPE_CHECKING:
     from adpcm_nn.rtp.media import Media
     from adpcm_nn.rtp.sender import Sender
     from adpcm_nn.rtp.srtp import CallKey
+
+#: Other users of a machine can read a command's arguments, but not its environment.
+KEY_VARIABLE = "ADPCM_NN_KEY"
+#: These need not be passed on: two defaults, and a choice that is each listener's own.
+_UNSAID = {"samplerate": 8000, "packet_ms": 20, "enhance": False}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,6 +59,57 @@ def _addresses(arguments: Namespace) -> tuple[Address, Address | None]:
     return ((peer[0], 0) if is_this_machine(peer) else resolve("0", family_of(peer))), peer
 
 
+def _given_key(required: bool) -> str | None:
+    """The key from the environment or, if it is `required`, from the keyboard."""
+    key = os.environ.get(KEY_VARIABLE) or None
+    if key or not required:
+        return key
+    if not live.is_interactive():
+        raise OptionError(
+            f"set {KEY_VARIABLE} to the key that the listener printed, or use --plain for "
+            "unencrypted RTP"
+        )
+    try:
+        return getpass.getpass("The key that the listener printed: ")
+    except EOFError:
+        raise OptionError("no key was given") from None
+
+
+def _codec_words(arguments: Namespace, options: dict[str, object]) -> list[str]:
+    words = [word for plugin in arguments.plugin for word in ("--plugin", plugin)]
+    for name, value in {"samplerate": arguments.samplerate, **options}.items():
+        flag = name.replace("_", "-")
+        if value == _UNSAID.get(name):
+            continue
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        else:
+            words += [f"--{flag}", f"{value:.12g}" if isinstance(value, float) else str(value)]
+    return words
+
+
+def _for_powershell(word: str) -> str:
+    """Within single quotes nothing is special but a single quote, straight or curly."""
+    if re.fullmatch(r"[\w.:=/\\-]+", word):
+        return word
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+
+
+def invitation(
+    address: str, key: str | None, arguments: Namespace, options: dict[str, object]
+) -> str:
+    """The dialler's command, for this system's shell. With no key, the call is plain."""
+    plain = [] if key else ["--plain"]
+    words = ["adpcm-nn", "call", address, *plain, *_codec_words(arguments, options)]
+    if os.name == "nt":
+        # PowerShell keeps a variable, and a later listener would take this key for its own.
+        # Only `finally` is run after Ctrl-C.
+        line = " ".join(map(_for_powershell, words))
+        setting, clearing = f"$env:{KEY_VARIABLE}='{key}'", f"Remove-Item Env:{KEY_VARIABLE}"
+        return f"try {{ {setting}; {line} }} finally {{ {clearing} }}" if key else line
+    return (f"{KEY_VARIABLE}={key} " if key else "") + shlex.join(words)
+
+
 def _key(arguments: Namespace, media: Media) -> CallKey | None:
     if arguments.plain:
         return None
@@ -64,14 +124,14 @@ def _key(arguments: Namespace, media: Media) -> CallKey | None:
             f"an encrypted packet holds {srtp.LARGEST_PAYLOAD_BYTES} bytes, and these may have "
             f"{media.largest_payload}; lower --packet-ms"
         )
-    return srtp.CallKey(invitation.given_key(arguments.address is not None), media.identity)
+    return srtp.CallKey(_given_key(arguments.address is not None), media.identity)
 
 
 def _admission(
     connection: Connection, peer: Address | None, key: CallKey | None, sender: Sender
 ) -> Admission:
     from adpcm_nn.rtp.admission import Dialler, Listener, Plain
-    from adpcm_nn.rtp.reports import Reporter
+    from adpcm_nn.rtp.rtp_packet import Reporter
 
     transmit, reporter = connection.transmit, Reporter(sender.ssrc, sender.media.samplerate)
     if not key:
@@ -95,7 +155,7 @@ def _announce(
     if peer:
         return
     say("On the other machine, run:")
-    command = invitation.command(spelled(address), key.text if key else None, arguments, chosen)
+    command = invitation(spelled(address), key.text if key else None, arguments, chosen)
     print(command, file=sys.stdout if key else sys.stderr, flush=True)
     if others:
         say(f"If it cannot reach that address, try {' or '.join(map(spelled, others))}.")
@@ -107,9 +167,9 @@ def run(arguments: Namespace) -> int:
     from adpcm_nn import rtp
     from adpcm_nn.live.call import Call
     from adpcm_nn.live.session import Session
+    from adpcm_nn.packets.links import SimulatedNetwork
     from adpcm_nn.rtp.connection import Connection
     from adpcm_nn.rtp.media import Media
-    from adpcm_nn.rtp.simulation import SimulatedNetwork
 
     if arguments.record == "-":
         raise OptionError("a call prints to standard output; give --record a file")

@@ -18,7 +18,7 @@ from adpcm_nn.live.devices import c_libraries_hushed
 
 if TYPE_CHECKING:
     from adpcm_nn.live.devices import Hookup
-    from adpcm_nn.live.meters import Meters, Statistics
+    from adpcm_nn.live.meters import Meters, Readout
     from adpcm_nn.live.session import Session
     from adpcm_nn.pcm import Pcm
 
@@ -123,7 +123,7 @@ def prepare(arguments: Namespace) -> tuple[Hookup, Pcm | None]:
 
 def play(
     session: Session,
-    statistics: Callable[[Meters], Statistics],
+    statistics: Callable[[Meters], Readout],
     press: Callable[[str], None],
     arguments: Namespace,
 ) -> None:
@@ -133,7 +133,7 @@ def play(
 
     meters, said = session.meters, ""
 
-    def tell(shown: Statistics, seconds: float) -> str:
+    def tell(shown: Readout, seconds: float) -> str:
         nonlocal said
         if shown.news != said:
             say(said := shown.news)
@@ -154,7 +154,7 @@ def play(
                 stack.callback(signal.signal, number, usual)
         record = arguments.record
         file = stack.enter_context(destination(record, arguments.force)) if record else None
-        show: Callable[[Statistics, float], str] = tell
+        show: Callable[[Readout, float], str] = tell
         if is_interactive():
             from adpcm_nn.live.view import live_view
 

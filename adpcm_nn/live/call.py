@@ -7,15 +7,15 @@ from collections.abc import Iterator
 
 from adpcm_nn.dsp.recent import joined, silence
 from adpcm_nn.errors import CodecError
-from adpcm_nn.live.meters import Block, Meters, Statistics
+from adpcm_nn.live.meters import Carried, Meters, Readout
 from adpcm_nn.live.session import blocks_of
+from adpcm_nn.packets.links import SimulatedNetwork
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.rtp.addresses import spelled
 from adpcm_nn.rtp.admission import Admission, Dialler, Plain
 from adpcm_nn.rtp.connection import Connection
 from adpcm_nn.rtp.receiver import Receiver
 from adpcm_nn.rtp.sender import Sender
-from adpcm_nn.rtp.simulation import SimulatedNetwork
 
 LONGEST_BLOCK_S = 0.01
 #: After the end of an input file, the call lasts this long, for what is still on its way.
@@ -50,6 +50,8 @@ class Call:
         self._samplerate = media.samplerate
         self._codec = media.settings.label if media.settings else media.payload
         self.length = min(sender.packet_samples, round(LONGEST_BLOCK_S * media.samplerate))
+        filters = media.settings.delay_samples if media.settings else 0
+        self._coding_s = (sender.packet_samples - self.length + filters) / media.samplerate
         self._unsent = silence(0)
         self._clock_s = self._concealed_ms = 0.0
         self._muted = self._rejecting = False
@@ -68,14 +70,15 @@ class Call:
             self._sender.press(key)
 
     def _send(self, samples: Pcm) -> int:
+        if not self._admission.answered:  # So the first packet that leaves is a key packet.
+            return 0
         self._unsent, size = joined([self._unsent, samples]), self._sender.packet_samples
         if len(self._unsent) < size:
             return 0
         datagram = self._sender.encode(self._unsent[:size])
         self._unsent = self._unsent[size:]
-        if not (datagram and self._admission.answered):
-            return 0
-        self._connection.outgoing.put(datagram)
+        if datagram:
+            self._connection.outgoing.put(datagram)
         return len(datagram)
 
     def _receive(self) -> Pcm:
@@ -86,10 +89,10 @@ class Call:
         self._clock_s += self.length / self._samplerate
         return self._receiver.pull(self.length)
 
-    def carry(self, samples: Pcm) -> Block:
+    def carry(self, samples: Pcm) -> Carried:
         spoken = silence(self.length) if self._muted else samples
         sent_bytes = self._send(spoken)
-        return Block(spoken, self._receive(), sent_bytes, self._codec)
+        return Carried(spoken, self._receive(), sent_bytes, self._codec)
 
     def check(self, over: bool = False) -> None:
         """Raises CodecError if the call cannot go on, or is `over` and was never answered."""
@@ -123,7 +126,7 @@ class Call:
             )
         return f"connected to {peer}"
 
-    def statistics(self, meters: Meters) -> Statistics:
+    def statistics(self, meters: Meters) -> Readout:
         """Raises CodecError if the call cannot go on."""
         self.check()
         counts = self._receiver.statistics
@@ -142,7 +145,7 @@ class Call:
             "packets": f"{counts.received} received, {faults}",
             "jitter": f"{counts.jitter_ms:.1f} ms, with {counts.delay_ms:.0f} ms in the buffer",
         }
-        return Statistics(
+        return Readout(
             name="call",
             keys="m mute   0-9 * # telephone keys   q hang up",
             label=f"{self._codec}, {protection}{', muted' * self._muted}",
@@ -150,7 +153,6 @@ class Call:
             summary=f"{counts.received} packets received, {faults}, "
             f"{self._concealed_ms:.0f} ms concealed, jitter {counts.jitter_ms:.1f} ms"
             + (f", keys {keys}" if keys else ""),
-            delay_s=(self._sender.packet_samples - self.length) / self._samplerate
-            + counts.delay_ms / 1000,
+            delay_s=self._coding_s + counts.delay_ms / 1000,
             news=status,
         )

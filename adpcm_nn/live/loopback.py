@@ -10,7 +10,7 @@ from adpcm_nn.dsp.recent import Recent, copy_of, silence
 from adpcm_nn.encoding.options import Options
 from adpcm_nn.errors import OptionError
 from adpcm_nn.kernels.compiler import entry_point
-from adpcm_nn.live.meters import Block, Meters, Statistics
+from adpcm_nn.live.meters import Carried, Meters, Readout
 from adpcm_nn.packets.band import WHOLE_BAND
 from adpcm_nn.packets.encoder import PacketEncoder
 from adpcm_nn.packets.links import Link, our_link, standard_link
@@ -129,7 +129,7 @@ class Loopback:
             self._arriving = wanted
         return played
 
-    def carry(self, samples: Pcm) -> Block:
+    def carry(self, samples: Pcm) -> Carried:
         label, link = self._playing
         packet = link.send(samples)
         lost = self._losses is not None and next(self._losses) and bool(packet)
@@ -138,14 +138,14 @@ class Loopback:
         end = len(self._heard.pcm) - self.delay_blocks * self.length - link.delay_samples
         original = copy_of(self._heard.pcm[end - self.length : end])
         self._lost += lost
-        return Block(original, self._hand_over(samples, played), len(packet), label)
+        return Carried(original, self._hand_over(samples, played), len(packet), label)
 
-    def statistics(self, meters: Meters) -> Statistics:
+    def statistics(self, meters: Meters) -> Readout:
         rows = {
             "bitrate": f"{meters.kbps(recent=True):.1f} kbit/s, with packet headers",
             "SNR": _snr(meters.snr_db(recent=True)),
         }
-        return Statistics(
+        return Readout(
             name="loopback",
             keys="p predictor   + - rate   b bypass   g G.726   q quit",
             label=self._wanted.label,

@@ -13,7 +13,7 @@ RECENT_S, LEVEL_S = 2.0, 0.15
 SILENCE_DB = -90.0
 
 
-class Block(NamedTuple):
+class Carried(NamedTuple):
     """What became of one block of sound, at the codec's sample rate."""
 
     #: In the loopback, the input that `played` stands for, which may be that of the block before.
@@ -24,7 +24,7 @@ class Block(NamedTuple):
     label: str
 
 
-class Statistics(NamedTuple):
+class Readout(NamedTuple):
     """What a loopback or a call has to show, beside the meters."""
 
     name: str
@@ -69,7 +69,7 @@ class Meters:
         self._recent: deque[list[float]] = deque(maxlen=round(RECENT_S / block_s))
         self._totals = np.zeros(4)
 
-    def add(self, blocks: list[Block]) -> None:
+    def add(self, blocks: list[Carried]) -> None:
         originals, played = (
             np.array([block[field] for block in blocks], np.float64) for field in (0, 1)
         )

@@ -21,7 +21,7 @@ from adpcm_nn.dsp.resampling import BlockResampler
 from adpcm_nn.errors import CodecError
 from adpcm_nn.kernels.compiler import entry_point
 from adpcm_nn.live.devices import LIST_THEM, DeviceError, Hookup, portaudio
-from adpcm_nn.live.meters import Block, Meters
+from adpcm_nn.live.meters import Carried, Meters
 from adpcm_nn.pcm import Pcm
 
 # The callback waits this long for the GIL at most. Python's default of 5 ms causes dropouts.
@@ -101,7 +101,7 @@ class Session:
     def __init__(
         self,
         hookup: Hookup,
-        carry: Callable[[Pcm], Block],
+        carry: Callable[[Pcm], Carried],
         samplerate: int,
         length: int,
         source: Iterator[Pcm] | None = None,
@@ -125,7 +125,7 @@ class Session:
         self._blocks = 0
         self._stopping = False
         #: Each block, with the seconds that `carry` and the whole callback took.
-        self._results: deque[tuple[Block, float, float]] = deque()
+        self._results: deque[tuple[Carried, float, float]] = deque()
 
     def stop(self) -> None:
         self._stopping = True

@@ -12,7 +12,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from adpcm_nn.live.meters import Statistics
+from adpcm_nn.live.meters import Readout
 from adpcm_nn.live.session import Session
 
 BAR_CELLS, BAR_RANGE_DB, LOUD_DB = 40, 60, -6
@@ -64,7 +64,7 @@ def _level(level_db: float) -> Text:
     )
 
 
-def _panel(session: Session, statistics: Statistics) -> Panel:
+def _panel(session: Session, statistics: Readout) -> Panel:
     meters = session.meters
     samplerate, microphone, speaker = session.hookup
     level_in, level_out = map(_level, meters.levels_db())
@@ -92,14 +92,14 @@ def _panel(session: Session, statistics: Statistics) -> Panel:
 
 
 @contextlib.contextmanager
-def live_view(session: Session) -> Iterator[Callable[[Statistics, float], str]]:
+def live_view(session: Session) -> Iterator[Callable[[Readout, float], str]]:
     """Gives a function that redraws the view, waits up to so many seconds, and returns any keys."""
     with (
         _key_reader() as read_keys,
         Live(console=Console(stderr=True), auto_refresh=False, redirect_stdout=False) as live,
     ):
 
-        def show(statistics: Statistics, seconds: float) -> str:
+        def show(statistics: Readout, seconds: float) -> str:
             live.update(_panel(session, statistics), refresh=True)
             return read_keys(seconds).lower()
 

@@ -9,10 +9,12 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adpcm_nn import g711, g726
-from adpcm_nn.dsp.recent import silence
+from adpcm_nn.dsp.recent import copy_of, silence
 from adpcm_nn.errors import OptionError
+from adpcm_nn.kernels.compiler import entry_point
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback.concealment import Concealer
 
@@ -93,13 +95,19 @@ STANDARDS = {
     **{f"AAL2-G726-{8 * bits}": Standard(bits, packing="msb") for bits in (2, 3, 4, 5)},
 }
 UNCODED = Standard(16)
-# In the order in which each is its own index, since a negative one counts from the end.
+# In the order of their bits, read as unsigned.
 _EVERY_SAMPLE = np.arange(1 << 16).astype(np.int16)
 
 
-def _companded(octets: bytes, pcm: Pcm) -> bytes:
+def _look_up(table: bytes, pcm: Pcm, octets: NDArray[np.uint8]) -> None:
+    for index in range(len(pcm)):
+        octets[index] = table[pcm[index] & 0xFFFF]
+
+
+def _companded(table: bytes, pcm: Pcm) -> bytes:
     """NumPy's own look-up would let go of the GIL."""
-    return bytes(map(octets.__getitem__, pcm.tolist()))
+    entry_point(_look_up)(table, copy_of(pcm), octets := np.empty(len(pcm), np.uint8))
+    return octets.tobytes()
 
 
 class StandardEncoder:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 NUMBERS, TIMESTAMPS = 1 << 16, 1 << 32
 #: A copy, or a packet that others have overtaken, is known as such for this many packets.
 MEMORY = 2048
-#: A packet may be this much quicker than the quickest recent one, plus the clocks' drift.
-#: Recent is long enough for a sender's burst.
-EARLINESS_S, DRIFT, RECENT_S = 0.06, 0.001, 2.5
+#: A gap may be this many times what the arrival shows, since a queue may have emptied meanwhile.
+#: Arrivals are set against the quickest recent one, and recent is long enough for a burst.
+LEEWAY, RECENT_S = 1.5, 2.5
 #: Copies of a run's opening are a sender that plays the same again, if they come for this long
 #: with nothing new between them, and the run had lasted for the second time.
 REPLAY_S, LEAST_REPLAY, REPLAYED_RUN_S = 0.08, 4, 0.5
@@ -137,9 +137,9 @@ class Timeline:
         return distance(packet.timestamp, anchor.timestamp, TIMESTAMPS) - anchor.length
 
     def _room(self, packet: Arrival) -> int:
-        """The longest gap before this packet that its arrival allows."""
-        room = packet.time - min(self._transits) - self._anchor.position - self._anchor.length
-        return round(room * (1 + DRIFT) + EARLINESS_S * self._rate)
+        """The gap before this packet that its arrival shows."""
+        end = self._anchor.position + self._anchor.length
+        return max(packet.time - min(self._transits) - end, 0)
 
     def _is_next(self, packet: Arrival) -> bool:
         """Whether its number and its timestamp both carry on from the latest."""
@@ -150,7 +150,7 @@ class Timeline:
 
     def _is_ahead(self, packet: Arrival) -> bool:
         lead = self._lead(packet)
-        return lead > 0 and (lead - self.near) * self._usual <= max(self._room(packet), 0)
+        return lead > 0 and (lead - self.near) * self._usual <= LEEWAY * self._room(packet)
 
     def _chained(self, chain: list[Arrival], packet: Arrival) -> list[Arrival]:
         """Those of `chain` that may be of one run with `packet`, and then that."""
@@ -182,6 +182,8 @@ class Timeline:
         straggles = (
             packet.time - current.began < self.straggle_s * self._rate
             and run.lowest - self.near <= order < run.highest + self.near * (run is not current)
+            # The earlier run may have been broken by one wild number, and not have ended.
+            and (run is current or not 0 <= self._stamped_gap(packet) < self._rate)
         )
         if order in run.seen or not (inside or straggles):
             return None
@@ -212,10 +214,11 @@ class Timeline:
         if not skipped and -2 * usual < gap < usual / 2:
             # A stamp that is early is put right, lest the next one seem to follow a gap.
             return end, packet.timestamp - min(gap, 0)
-        if -usual / 2 < gap <= max((skipped + 0.5) * usual, self._room(packet)):
+        room = self._room(packet)
+        if -usual / 2 < gap <= max(skipped * usual, LEEWAY * room) + usual / 2:
             return end + max(self._evened(gap), 0), packet.timestamp
         missing = sum(each not in self._runs[0].seen for each in range(anchor.order + 1, order))
-        return end + usual * max(min(missing, self._room(packet) // usual), 0), packet.timestamp
+        return end + usual * min(missing, round(room / usual)), packet.timestamp
 
     def _advance(self, packet: Arrival) -> Placed:
         run, self._copies = self._runs[0], []

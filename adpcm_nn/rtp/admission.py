@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from adpcm_nn.rtp import rtp_packet
 from adpcm_nn.rtp.addresses import Address
-from adpcm_nn.rtp.reports import Reporter, author, is_rtcp, says_goodbye
+from adpcm_nn.rtp.rtp_packet import Reporter, author, is_rtcp, says_goodbye
 from adpcm_nn.rtp.sdp import COMFORT_NOISE_TYPE
 
 if TYPE_CHECKING:  # A plain call needs none of the libraries that encrypt.

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from adpcm_nn.errors import CodecError
 from adpcm_nn.rtp.addresses import Address, family_of, spelled
 from adpcm_nn.rtp.admission import Admission
-from adpcm_nn.rtp.reports import is_rtcp
+from adpcm_nn.rtp.rtp_packet import is_rtcp
 
 #: Datagrams wait here while the sound device stalls. Beyond this many, the oldest go.
 MOST_WAITING = 1024

@@ -40,7 +40,7 @@ LEAST_SLIP_S = 0.02
 @dataclass
 class _Interval:
     began: int
-    #: The highest transit of any packet, and of one that no other had overtaken.
+    #: The highest transit of any packet, and of one that a stall may have held up.
     highest: int
     peak: int
     samples: int = 0
@@ -60,7 +60,7 @@ class DelayTarget:
         self.fixed = shortest == longest
         self._transits: deque[int] = deque()
         self._intervals: deque[_Interval] = deque(maxlen=INTERVALS)
-        self._lossy_intervals = self._laggards = self._latest = self._time = 0
+        self._lossy_intervals = self._laggards = self._latest = self._time = self._resumed = 0
         self.jitter = self._wait = self._highest = self.floor = self.doubt = self.slack = 0
         self._fixed_floor: int | None = None
         self._has_backlog = False
@@ -105,8 +105,11 @@ class DelayTarget:
             return
         current = self._interval_at(time, transit)
         before = current.lag, current.stall, current.highest
-        if newest:
-            self._latest, current.peak = transit, max(current.peak, transit)
+        if self._stands_out(time - self._time - self._length):
+            self._resumed = time
+        self._latest = transit if newest else self._latest
+        # What a stall held up may come in any order. Only the wait until its end counts.
+        current.peak = max(current.peak, transit if newest else transit - time + self._resumed)
         if current.peak - transit > current.stall:
             current.stall = current.peak - transit
             if self._stands_out(current.stall):

@@ -143,7 +143,7 @@ class JitterBuffer:
         self._position = _end(first)
 
     def _is_pause(self, pcm: Pcm) -> bool:
-        energy = math.hypot(*pcm.tolist()) ** 2 / len(pcm)  # NumPy would let go of the GIL.
+        energy = self._stretcher.energy(pcm)
         self._loudest *= 0.5 ** (len(pcm) / self._samplerate / LOUDEST_HALF_LIFE_S)
         self._loudest = max(self._loudest, energy)
         return energy <= PAUSE_ENERGY * self._loudest + 1

@@ -14,8 +14,7 @@ from adpcm_nn.rtp.delay_target import DelayTarget
 from adpcm_nn.rtp.jitter_buffer import JitterBuffer
 from adpcm_nn.rtp.media import FIRST_DYNAMIC_TYPE, Media, MediaOptions
 from adpcm_nn.rtp.rendering import Renderer
-from adpcm_nn.rtp.reports import author, is_rtcp
-from adpcm_nn.rtp.rtp_packet import HEADER_BYTES, RtpPacket
+from adpcm_nn.rtp.rtp_packet import HEADER_BYTES, RtpPacket, author, is_rtcp
 from adpcm_nn.rtp.screening import Screen
 from adpcm_nn.rtp.sdp import COMFORT_NOISE_TYPE
 from adpcm_nn.rtp.telephone_keys import KeyLog, looks_like_event
@@ -58,7 +57,7 @@ class Statistics(NamedTuple):
     silent_s: float = 0.0
 
 
-class _Kind(IntEnum):
+class _Role(IntEnum):
     AUDIO, NOISE, EVENT, OTHER = range(4)
 
 
@@ -89,12 +88,12 @@ class Receiver:
             rate, length, *(round(ms * rate / 1000) for ms in (shortest, longest))
         )
         self._decoder = media.decoder(realtime=True)
-        self._renderer = Renderer({_Kind.AUDIO: self._decoder}, realtime=True)
+        self._renderer = Renderer({_Role.AUDIO: self._decoder}, realtime=True)
         self._buffer = JitterBuffer(rate, length, self._renderer, self._target)
         self._timeline, self._keys = Timeline(rate, length), KeyLog(rate)
         self._screen = Screen(media.standard, rate, length)
         self._lock = threading.Lock()
-        self._ready = silence(0)
+        self._ready, self._largest_pull = silence(0), LARGEST_PULL_S * rate
         self._now = self._datagrams = self._audio_packets = self._rejected = 0
         self._ssrc: int | None = None
         # When the sender's latest packet of any kind came, and its latest audio.
@@ -131,7 +130,8 @@ class Receiver:
 
     def pull(self, count: int) -> Pcm:
         """The next `count` samples, as int16. They are silence until a stream begins."""
-        count = whole_number("count", count, 0, LARGEST_PULL_S * self.media.samplerate)
+        if type(count) is not int or not 0 <= count <= self._largest_pull:
+            count = whole_number("count", count, 0, self._largest_pull)
         with self._lock:
             pieces, held = [self._ready], len(self._ready)
             while held < count:
@@ -159,16 +159,16 @@ class Receiver:
                 self._consider(packet, bare=len(datagram) - len(packet.payload) == HEADER_BYTES)
 
     def _arrival(self, packet: RtpPacket) -> Arrival:
-        kind, length = _Kind.OTHER, None
+        kind, length = _Role.OTHER, None
         if packet.payload_type == self.media.payload_type:
             length = self._decoder.length(packet.payload) or None
-            kind = _Kind.AUDIO if length else _Kind.OTHER
+            kind = _Role.AUDIO if length else _Role.OTHER
         elif packet.payload_type == COMFORT_NOISE_TYPE:
-            kind, length = _Kind.NOISE, 0
+            kind, length = _Role.NOISE, 0
         elif packet.payload_type == self.media.event_type or (
             packet.payload_type >= FIRST_DYNAMIC_TYPE and looks_like_event(packet.payload)
         ):
-            kind = _Kind.EVENT
+            kind = _Role.EVENT
         return Arrival(packet.sequence, packet.timestamp, self._now, length, packet.payload, kind)
 
     def _consider(self, packet: RtpPacket, bare: bool) -> None:
@@ -202,13 +202,13 @@ class Receiver:
         self._heard = self._now
         for each in placed:
             packet = each.packet
-            self._audio_packets += packet.kind == _Kind.AUDIO
-            if packet.kind == _Kind.EVENT:
+            self._audio_packets += packet.kind == _Role.AUDIO
+            if packet.kind == _Role.EVENT:
                 self._keys.add(packet)
                 self._renderer.note_event(each.order)
-            elif packet.kind == _Kind.NOISE:
+            elif packet.kind == _Role.NOISE:
                 self._buffer.add(each)
-            elif packet.kind == _Kind.AUDIO and self._screen.passes(packet):
+            elif packet.kind == _Role.AUDIO and self._screen.passes(packet):
                 self._time(each)
                 self._buffer.add(each)
             else:

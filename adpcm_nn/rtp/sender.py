@@ -11,7 +11,7 @@ from adpcm_nn.packets.timeline import NUMBERS, TIMESTAMPS
 from adpcm_nn.pcm import to_mono_int16
 from adpcm_nn.rtp.media import Media, MediaOptions
 from adpcm_nn.rtp.rtp_packet import RtpPacket
-from adpcm_nn.rtp.telephone_keys import Report, reports
+from adpcm_nn.rtp.telephone_keys import KeyReport, reports
 
 
 class Sender:
@@ -31,7 +31,7 @@ class Sender:
         self._encoder = self.media.encoder()
         # The marker bit starts a talkspurt, and only senders that pause set it (RFC 3551, 4.1).
         self._was_speaking = not options.get("dtx")
-        self._reports: deque[Report | None] = deque()
+        self._reports: deque[KeyReport | None] = deque()
 
     def set_bitrate(self, kbps: float) -> None:
         """Change the payloads' average bitrate. The receiver need not be told."""

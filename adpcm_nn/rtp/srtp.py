@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from OpenSSL import SSL
 
 from adpcm_nn.errors import OptionError
-from adpcm_nn.rtp.reports import is_rtcp
+from adpcm_nn.rtp.rtp_packet import is_rtcp
 
 KEY_BYTES = 16
 #: pylibsrtp takes up to 1344. Our own payloads keep within this unless their average is above it.

@@ -1,12 +1,13 @@
 """Makes audio longer or shorter by one pitch period, which leaves its pitch as it is."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from adpcm_nn.dsp.pitch import best_period, search_stride
-from adpcm_nn.dsp.recent import copy_of
+from adpcm_nn.dsp.recent import copy_of, silence
 from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import entry_point
 from adpcm_nn.pcm import Pcm
@@ -29,6 +30,13 @@ def _jump(pcm: Pcm, source: int, target: int, overlap: int, out: Pcm) -> None:
         out[index] = math.floor((1.0 - share) * leaving + share * arriving + 0.5)
 
 
+def _energy(pcm: Pcm) -> float:
+    total = 0.0
+    for sample in pcm:
+        total += float(sample) * float(sample)
+    return total / len(pcm)
+
+
 class Stretcher:
     """It is compiled, or loaded, when it is made, and keeps the GIL."""
 
@@ -38,8 +46,10 @@ class Stretcher:
         self._stride = search_stride(samplerate)
         #: With this many samples to work on, every pitch can be found.
         self.reach = round(LONGEST_PERIOD_S * samplerate) + self._overlap
-        silence = np.zeros(self.reach, np.int16)
-        self.period(self.lengthened(silence, 0))
+        #: The mean square of some samples.
+        self.energy: Callable[[Pcm], float] = entry_point(_energy)
+        self.energy(quiet := silence(self.reach))
+        self.period(self.lengthened(quiet, 0))
 
     def room(self, pcm: Pcm) -> int:
         """The most by which `pcm` can be stretched."""
@@ -52,7 +62,7 @@ class Stretcher:
             return None
         spans = self._overlap, self._shortest, longest
         lag, likeness = entry_point(best_period)(copy_of(pcm), False, *spans, self._stride)
-        silent = not any(pcm[: lag + self._overlap].tobytes())
+        silent = not self.energy(pcm[: lag + self._overlap])
         return Period(lag, 1.0 if silent else likeness)
 
     def _stretched(self, pcm: Pcm, source: int, target: int) -> Pcm:

@@ -20,13 +20,13 @@ SAME_PRESS_S, RECENT_PRESSES = 3.0, 16
 _EVENT, _END, _LONGEST = struct.Struct("!BBH"), 0x80, 0xFFFF
 
 
-class Report(NamedTuple):
+class KeyReport(NamedTuple):
     #: The samples from the start of the press to the start of this packet's time.
     elapsed: int
     payload: bytes
 
 
-def reports(keys: str, samplerate: int, packet_samples: int) -> Iterator[Report | None]:
+def reports(keys: str, samplerate: int, packet_samples: int) -> Iterator[KeyReport | None]:
     """One for each packet's time. None is a turn for the audio, between two keys."""
     if not isinstance(keys, str) or not set(keys) <= set(KEYS + KEYS.lower()):
         raise OptionError(f"keys must be a string of {KEYS}, not {keys!r}")
@@ -35,7 +35,7 @@ def reports(keys: str, samplerate: int, packet_samples: int) -> Iterator[Report 
         for turn in range(held + ENDINGS - 1):
             duration = min(min(turn + 1, held) * packet_samples, _LONGEST)
             flags = VOLUME | _END * (turn + 1 >= held)
-            yield Report(turn * packet_samples, _EVENT.pack(KEYS.index(key), flags, duration))
+            yield KeyReport(turn * packet_samples, _EVENT.pack(KEYS.index(key), flags, duration))
         yield from [None] * between
 
 

@@ -1,6 +1,7 @@
 """`decode` and `info` on packet captures."""
 
 import gzip
+import itertools
 import json
 import struct
 import tracemalloc
@@ -13,12 +14,12 @@ import soxr
 from dpkt import dns, ip, ip6, tcp
 
 from adpcm_nn import g711, g726, rtp
-from adpcm_nn.captures import spool
 from adpcm_nn.evaluation.measures import snr_db
+from adpcm_nn.packets.links import SimulatedNetwork
 from adpcm_nn.packets.payloads import STANDARDS
 from adpcm_nn.rtp.rtp_packet import RtpPacket, parse
 from made_captures import ALICE, BOB, capture, invitation, ip_packet, on_ethernet, stream
-from simulated_call import datagrams_of
+from simulated_call import datagrams_of, heard
 from support import SPEECH, read, shared
 
 VOICE = SPEECH[:24000]
@@ -132,6 +133,32 @@ def test_our_own_payload_is_decoded(decode, options):
     frames = stream(sent("ADPCM-NN", **options), 1) + [offer("ADPCM-NN", **options)] * bool(options)
     outcome, (pcm,) = decode(frames)
     assert outcome.status == 0 and len(pcm) == len(VOICE) and snr_db(VOICE, pcm) > 10
+
+
+@pytest.mark.parametrize("described", [True, False], ids=["SDP", "no SDP"])
+@pytest.mark.parametrize(
+    ("samplerate", "options"), [(48000, {}), (24000, {"dtx": True}), (16000, {"bitrate": 12})]
+)
+def test_our_split_payload_is_decoded(decode, samplerate, options, described):
+    sender = rtp.Sender(samplerate, **options)
+    voice = soxr.resample(VOICE[:12000], 8000, samplerate)
+    frames = [invitation(sender.media.sdp(BOB, 5004))] * described
+    outcome, (pcm,) = decode(frames + stream(datagrams_of(sender, voice), 1))
+    late = sender.media.settings.delay_samples
+    assert outcome.status == 0 and late and snr_db(voice[: len(pcm) - late], pcm[late:]) > 10
+
+
+def test_our_payload_is_decoded_at_a_rate_that_has_no_enhancer(decode):
+    sender, voice = rtp.Sender(48000, bitrate=128), VOICE[4000:8000].repeat(6)
+    frames = [invitation(sender.media.sdp(BOB, 5004)), *stream(datagrams_of(sender, voice), 1)]
+    assert snr_db(voice, decode(frames)[1][0]) > 10
+
+
+def test_our_payload_is_known_though_most_of_it_needs_a_lost_packet(decode):
+    datagrams = sent("ADPCM-NN", expected_loss=0)
+    datagrams[5] = datagrams[55] = b""
+    outcome, (pcm,) = decode([offer("ADPCM-NN"), *stream(datagrams, 1)])
+    assert outcome.status == 0 and snr_db(VOICE[16200:], pcm[16200:]) > 10
 
 
 def test_loss_reordering_duplicates_events_and_pauses_keep_true_time(decode):
@@ -269,7 +296,7 @@ def test_what_cannot_be_done_gets_one_line(decode, run):
 
 
 def test_memory_does_not_grow_with_a_captures_length(run, monkeypatch):
-    monkeypatch.setattr(spool, "ALL_SHELVES_BYTES", 1 << 16)
+    monkeypatch.setattr("adpcm_nn.captures.streams.ALL_SHELVES_BYTES", 1 << 16)
     peaks = []
     for packets in (4100, 8200):
         datagrams = sent(pcm=np.resize(VOICE, 1200 * packets), packet_ms=150)
@@ -332,6 +359,40 @@ def test_bursts_and_a_network_that_catches_up_are_no_pauses(decode, period_s, ah
     assert np.array_equal(decode(frames)[1][0], COMPANDED)
 
 
+@pytest.mark.parametrize(
+    "delay_s",
+    [lambda at: 0.2 * (2 < at < 8), lambda at: max(1.2 - at / 10, 0) * (at > 2)],
+    ids=["a queue", "a slow recovery"],
+)
+@pytest.mark.parametrize("pauses", [False, True])
+def test_a_delay_that_passes_is_no_pause(decode, delay_s, pauses):
+    spoken, expected = sent(pcm=np.tile(VOICE, 5)), np.tile(COMPANDED, 5).reshape(-1, 160)
+    unsent = [slot for slot in range(700) if pauses and slot % 100 >= 60]
+    kept, numbers = [slot for slot in range(750) if slot not in unsent], itertools.count()
+    datagrams = changed([spoken[slot] for slot in kept], sequence=lambda _: next(numbers))
+    times = np.maximum.accumulate([0.02 * slot + delay_s(0.02 * slot) for slot in kept])
+    _, (pcm,) = decode([stream([each], at)[0] for at, each in zip(times, datagrams, strict=True)])
+    expected[unsent] = 0
+    assert np.array_equal(pcm, expected.ravel())
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"sequence": lambda each: each.sequence + 9000 * (each.sequence == 40)},
+        {"timestamp": lambda each: each.timestamp + 10**6 * (each.sequence == 40)},
+        {"timestamp": lambda each: 2 * each.timestamp},
+        {"timestamp": lambda each: each.timestamp // 8},
+    ],
+    ids=["one wild number", "one wild stamp", "a fast clock", "a slow clock"],
+)
+def test_headers_that_the_rest_contradicts_cost_no_audio(decode, fields):
+    datagrams = changed(numbered([each[12:] for each in sent()], 0, 160), **fields)
+    assert np.array_equal(decode(stream(datagrams))[1][0], COMPANDED)
+    played = heard(datagrams, rtp.Receiver(8000, payload="PCMU"), SimulatedNetwork())
+    assert COMPANDED.tobytes() in played.tobytes()
+
+
 def test_timestamps_that_waver_put_nothing_in(decode):
     wavering = iter(np.random.default_rng(1).integers(-35, 35, 150).tolist())
     _, (pcm,) = decode(
@@ -386,8 +447,8 @@ def test_g722_and_opus_are_decoded_and_concealed(decode, codec, samplerate, payl
     pcm = np.repeat(VOICE, samplerate // 8000)
     datagrams = numbered(encoded_by_ffmpeg(codec, samplerate, pcm)[:150], payload_type, ticks)
     datagrams[70] = b""
-    outcome, (heard,) = decode(stream(datagrams))
-    assert outcome.status == 0 and len(heard) == len(pcm) and likeness(pcm, heard) > 0.9
+    outcome, (decoded,) = decode(stream(datagrams))
+    assert outcome.status == 0 and len(decoded) == len(pcm) and likeness(pcm, decoded) > 0.9
     assert soundfile.info(next(Path("out").glob("*"))).samplerate == samplerate
 
 

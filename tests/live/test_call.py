@@ -22,8 +22,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from adpcm_nn.cli import invitation
-from adpcm_nn.cli.invitation import KEY_VARIABLE
+from adpcm_nn.cli.call import KEY_VARIABLE, invitation
 from adpcm_nn.rtp import addresses
 from support import COMMAND, package, program, read, require, type_on_sight
 from virtual_card import sound_card
@@ -197,9 +196,9 @@ def test_a_listener_on_every_address_offers_those_that_others_can_reach(monkeypa
 
 
 def test_the_powershell_line_clears_the_key_and_keeps_words_as_they_are(monkeypatch):
-    monkeypatch.setattr(invitation, "os", SimpleNamespace(name="nt"))
+    monkeypatch.setattr("adpcm_nn.cli.call.os", SimpleNamespace(name="nt"))
     arguments = SimpleNamespace(plugin=["C:\\it's $mine;.py"], samplerate=8000)
-    assert invitation.command("[::1]:9", "ab12", arguments, {"predictor": "prnn:a=1,b=2"}) == (
+    assert invitation("[::1]:9", "ab12", arguments, {"predictor": "prnn:a=1,b=2"}) == (
         f"try {{ $env:{KEY_VARIABLE}='ab12'; adpcm-nn call '[::1]:9' "
         "--plugin 'C:\\it''s $mine;.py' "
         f"--predictor 'prnn:a=1,b=2' }} finally {{ Remove-Item Env:{KEY_VARIABLE} }}"

@@ -17,10 +17,9 @@ from adpcm_nn.live.call import Call
 from adpcm_nn.live.loopback import Loopback
 from adpcm_nn.live.meters import Meters
 from adpcm_nn.live.session import Pace, Session, blocks_of
-from adpcm_nn.packets.links import losses, our_link
+from adpcm_nn.packets.links import SimulatedNetwork, losses, our_link
 from adpcm_nn.rtp.admission import Plain
-from adpcm_nn.rtp.reports import Reporter
-from adpcm_nn.rtp.simulation import SimulatedNetwork
+from adpcm_nn.rtp.rtp_packet import Reporter
 from support import SPEECH, gil_watch
 
 PEER = ("127.0.0.1", 2)
@@ -262,6 +261,16 @@ def test_a_call_says_why_it_plays_nothing(ours, theirs, news):
         if number % 5 == 0:
             shown = call.statistics(Meters(0.01))
     assert news in shown.news and ("rejected" in shown.summary) == (ours != theirs)
+
+
+def test_the_first_packet_after_the_answer_needs_none_before_it():
+    call, connection = call_to_itself(8000, SimulatedNetwork(), expected_loss=0)
+    for number, block in enumerate(SPEECH[:3200].reshape(-1, 80)):
+        call._admission.answered = number >= 10
+        played = call.carry(block).played
+        while not connection.outgoing.empty():
+            connection.incoming.append(connection.outgoing.get())
+    assert played.any()
 
 
 def test_telephone_keys_that_are_typed_in_a_call_are_shown_at_the_other_end():

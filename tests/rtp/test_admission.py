@@ -9,8 +9,7 @@ import pytest
 
 from adpcm_nn import OptionError
 from adpcm_nn.rtp.admission import Dialler, Listener, Plain
-from adpcm_nn.rtp.reports import Reporter, is_rtcp, says_goodbye
-from adpcm_nn.rtp.rtp_packet import RtpPacket, parse
+from adpcm_nn.rtp.rtp_packet import Reporter, RtpPacket, is_rtcp, parse, says_goodbye
 from support import package
 
 HERE, THERE, ELSEWHERE = (("127.0.0.1", port) for port in (10, 20, 30))

@@ -7,8 +7,8 @@ import pytest
 
 from adpcm_nn import OptionError, g711, rtp
 from adpcm_nn.evaluation.measures import pesq, snr_db
+from adpcm_nn.packets.links import SimulatedNetwork
 from adpcm_nn.rtp.rtp_packet import RtpPacket
-from adpcm_nn.rtp.simulation import SimulatedNetwork
 from adpcm_nn.rtp.stretching import Stretcher
 from simulated_call import datagrams_of, delays_ms, heard
 from support import SPEECH, package
@@ -187,6 +187,11 @@ def test_a_link_that_keeps_freezing_is_learned(freeze_s, period_s):
         late = played[88000 + round(8 * np.nanmedian(delays)) :]
         scores.append(pesq(VOICE[88000:], late[: len(VOICE) - 88000], 8000))
     assert scores[1] > scores[0] - 0.2 and counts.delay_ms < 1000 * freeze_s + 30
+
+
+def test_freezes_are_learned_though_their_packets_come_out_of_order():
+    _, delays, counts = call(jitter_ms=5, leaves_at=lambda s: s + (s > 1) * max(0.1 - s % 2, 0))
+    assert np.nanmin(delays[28:]) > 110 and counts.shortened_ms < 200
 
 
 @pytest.mark.parametrize("delay_ms", [60, 200])

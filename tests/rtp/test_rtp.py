@@ -190,14 +190,15 @@ def test_the_sdp_names_the_payload_and_what_its_ends_must_share():
     "options",
     [{}, {"shaping": False}, {"packet_bytes": 40}, {"bits": 3}, {"quantizer": "envelope"},
      {"quantizer": "g726"}, {"predictor": "rls"}, {"predictor": "rls", "bitrate": 24},
-     {"predictor": "prnn:modules=3", "packet_bytes": 50, "shaping": False}, {"redundancy": True}],
+     {"predictor": "prnn:modules=3", "packet_bytes": 60, "shaping": False}, {"redundancy": True}],
 )  # fmt: skip
-def test_the_sdp_gives_the_scheme_however_it_was_chosen(options):
+@pytest.mark.parametrize("samplerate", [8000, 44100])
+def test_the_sdp_gives_the_scheme_however_it_was_chosen(options, samplerate):
     def described(media):
         return sdp.read(media.sdp("::1", 6000).encode())[0].encodings[96]
 
-    media = Media(8000, **options)
-    again = Media(8000, **options_in(described(media)))
+    media = Media(samplerate, **options)
+    again = Media(samplerate, **options_in(described(media)))
     assert again.identity == media.identity and described(again) == described(media)
 
 
@@ -226,6 +227,7 @@ OURS, SILENT_START = {"payload": "ADPCM-NN"}, np.concatenate([0 * VOICE[:4000], 
      (OURS | {"packet_bytes": 40}, {"payload": "G726-16"}),
      ({"payload": "G726-32"}, {"payload": "G726-24"}),
      ({"payload": "G726-16"}, {"payload": "G726-32"}),
+     ({"payload": "PCMU", "payload_type": 96}, {"payload": "G726-32"}),
      ({"payload": "PCMA"}, {"payload": "PCMU"}),
      ({"payload": "G726-32"}, OURS),
      ({"payload": "G726-16"}, OURS | {"packet_bytes": 40}),
@@ -254,6 +256,12 @@ def test_no_sound_in_the_right_codec_is_rejected(payload):
     ]
     pcm = np.concatenate(sounds).clip(-32768, 32767).astype(np.int16)
     assert played(sent(pcm, payload), payload)[1].rejected == 0
+
+
+@pytest.mark.parametrize("payload", ["G726-24", "G726-32", "G726-40"])
+def test_g726_may_start_at_full_scale(payload):
+    noise = np.random.default_rng(1).integers(-32768, 32768, 8000, np.int16)
+    assert played(sent(noise, payload), payload)[1].rejected == 0
 
 
 def test_rfc_3389_noise_has_its_level_and_colour_and_ends_when_the_sender_has_gone():
