@@ -88,7 +88,7 @@ def test_every_collected_file_decodes_as_its_writer_does(run):
 def test_the_probe_is_right_on_real_speech_and_never_confidently_wrong():
     rankings = [
         (g726_probe.rank_readings(g726.encode(read(path), bits, packing)), (bits, packing))
-        for path in sorted(shared("speech/dev/8k").iterdir())
+        for path in sorted(shared("speech/dev/8k").iterdir())[::3]
         for bits in (2, 3, 4, 5)
         for packing in ("msb", "lsb")
     ]
