@@ -69,7 +69,8 @@ def mangled(random: Generator, data: bytes, within: int | None = None) -> bytes:
 
 
 def adnn(random: Generator, folder: Path) -> None:
-    data = adpcm_nn.encode(SPEECH, 8000, key_interval=0.05, **MODES[random.integers(len(MODES))])
+    samplerate, mode = int(random.choice([8000, 8000, 48000])), MODES[random.integers(len(MODES))]
+    data = adpcm_nn.encode(SPEECH, samplerate, key_interval=0.05, band=4000, **mode)
     if random.random() < 0.5:
         data = mangled(random, data, int(random.choice([40, len(data)])))
     else:
@@ -77,8 +78,8 @@ def adnn(random: Generator, folder: Path) -> None:
         frames = [
             frame._replace(
                 tracks=[
-                    Track(random.bytes(1)[0], track.layout, mangled(random, track.payload))
-                    for track in frame.tracks
+                    Track(random.bytes(1)[0], layout, mangled(random, data), mangled(random, top))
+                    for _, layout, data, top in frame.tracks
                 ]
             )
             for frame in scanner.scan(data)

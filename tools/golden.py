@@ -28,6 +28,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))  # Other interpreters run 
 import adpcm_nn
 from adpcm_nn.codecs.adpcm.channel import ChannelDecoder
 from adpcm_nn.codecs.adpcm.layouts import assemble
+from adpcm_nn.codecs.adpcm.top_band import Levels, read_levels
 from adpcm_nn.codecs.container.frames import Frame, audio_check, pack_size
 from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.plugins import find_plugin
@@ -61,6 +62,13 @@ def coded_samples(header: Header, frames: list[Frame]) -> Any:
     return np.concatenate(blocks)
 
 
+def top_levels(header: Header, frames: list[Frame]) -> list[Levels]:
+    """Of each track of each frame."""
+    top = header.top
+    tracks = [(track.top, frame.length) for frame in frames for track in frame.tracks]
+    return [read_levels(data, top.shape(length)) for data, length in tracks] if top else []
+
+
 def digest(data: bytes) -> str:
     """A hash of all that is exact in a stream, so not of resampling, noise or the enhancer."""
     header, frames, length = scanned(data)
@@ -71,6 +79,7 @@ def digest(data: bytes) -> str:
         dtype = "uint8" if header.lossless in ("mu", "a") else "int16"
         samples = adpcm_nn.decode(data, enhance=False, dtype=dtype, threads=1)[0]
         exact = samples.astype("<i2").tobytes()
+    exact += b"".join(levels.astype("u1").tobytes() for levels in top_levels(header, frames))
     tags = json.dumps(dict(header.tags)).encode() if header.tags else b""
     later = [each for each in Scanner().events(data, final=True) if isinstance(each, Header)][1:]
     numbers = [*(header.origin or ()), *(each.size_before for each in later)]

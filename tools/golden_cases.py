@@ -66,6 +66,8 @@ def short_cases() -> dict[str, Case]:
     head = b"RIFF" + struct.pack("<I", 848) + fields + b"data" + struct.pack("<I", 800)
     wrapper = pack_wrapper(head, b"iXML\4\0\0\0<a/>", 800)
     two_frames = {"key_interval": 0.2}
+    cold = {"key_interval": 0.02, "bitrate": 24}
+    quick = audiobook[16000:38000]
     # Two borrow at odd weights: the third from the first, and the fourth from the second.
     other = english[6000:7600]
     borrowers = [phrase, other, -0.37 * phrase + hiss[:1600] / 4, 1.5 * other, 0 * phrase]
@@ -101,6 +103,17 @@ def short_cases() -> dict[str, Case]:
             {"lossless": True},
         ),
         "lossless-5-channels": (_channels(*borrowers), 8000, {"lossless": True}),
+        "top-16k": (audiobook[16000:48000], 16000, {"bitrate": 8}),
+        "top-12k-core": (audiobook[40000:56000], 16000, {"bitrate": 12, "dtx": True}),
+        "top-48k": (audiobook[:72000], 48000, {"bitrate": 24}),  # Sped up, to fill the band.
+        "top-44k-stereo": (_channels(quick, 0.7 * quick + quick[::-1] / 8), 44100, {"bitrate": 32}),
+        "top-extremes": (_extremes(loud_noise), 32000, {"band": 4000, "bitrate": 32}),
+        "late-8k": (english[4000:28000], 8000, {}),
+        "late-16k": (audiobook[16000:48000], 16000, {"bitrate": 16}),
+        "late-5kbps": (italian[8000:24000], 8000, {"bitrate": 5, "key_interval": 0}),
+        "late-extremes": (_extremes(phrase), 8000, {"bitrate": 20}),
+        "prnn-prior": (italian[8000:16000], 8000, {"predictor": "prnn:prior=learned", **cold}),
+        "elman-prior": (english[4000:12000], 8000, {"predictor": "elman:prior=learned", **cold}),
         "lossless-stereo-mu": (
             np.tile(_octets(phrase[:400], "mu"), (2, 1)).T,
             8000,

@@ -11,8 +11,11 @@ from .symbols import RangeDecoder
 from .weights import read_model
 
 
-def frames(data, weights_folder):
-    """Yield each frame of one stream as int16, with a column for each channel."""
+def frames(data, weights_folder, tops=None):
+    """Yield each frame of one stream as int16, with a column for each channel.
+
+    The levels in each track's top are added to the list `tops`.
+    """
     reader = Reader(data)
     header = Header(reader)
     mode = (header.predictor, header.rule, header.bits)
@@ -27,7 +30,7 @@ def frames(data, weights_folder):
         if header.is_key(number):
             channels = [Channel(header, model, _level(i)) for i in body.take(header.channels)]
         tracks = [body.sized() for _ in channels[1:]] + [body.take(body.left())]
-        samples, crc = _decode_tracks(header, channels, tracks, frame.length)
+        samples, crc = _decode_tracks(header, channels, tracks, frame.length, [] if tops is None else tops)
         expect(audio_check == crc.to_bytes(4, "little")[:2], "a matching audio check")
         yield samples
         number += 1
@@ -40,7 +43,7 @@ def _level(byte):
     return 2.0 ** (octave - 4) * (1, 1.1875, 1.4375, 1.6875)[quarter]
 
 
-def _decode_tracks(header, channels, tracks, length):
+def _decode_tracks(header, channels, tracks, length, tops):
     """The finished samples, and the CRC of those that the payloads hold."""
     samples = np.zeros((length, header.channels), np.int64)
     crc = 0
@@ -48,7 +51,7 @@ def _decode_tracks(header, channels, tracks, length):
         track = Reader(tracks[index])
         layout = read_layout(track) if "C" in header.fields else Layout(None, 0, [])
         if "D" in header.fields:
-            track.sized()  # The top is not exact. `top_levels` reads it.
+            tops.append(top_levels(track.sized(), length, *header.fields["D"]))
         coded = np.ones(length, bool)
         for pause in layout.pauses:
             coded[pause] = False

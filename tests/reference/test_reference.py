@@ -28,6 +28,9 @@ STREAMS = {
     "v2-tags": None,
     "v2-origin": None,
     "v2-sized": None,
+    "v2-late-extremes": None,
+    "v2-top-extremes": None,
+    "v2-top-44k-stereo": 1,
 }
 
 
@@ -38,8 +41,11 @@ def stream(name):
 @pytest.mark.parametrize(("name", "count"), STREAMS.items())
 def test_the_page_is_enough_to_decode_a_golden_stream(name, count):
     header, frames, _ = golden.scanned(stream(name))
-    samples = np.concatenate(list(islice(decoder.frames(stream(name), SHIPPED), count)))
+    tops = []
+    samples = np.concatenate(list(islice(decoder.frames(stream(name), SHIPPED, tops), count)))
     assert np.array_equal(samples, golden.coded_samples(header, frames[:count]))
+    for theirs, ours in zip(tops, golden.top_levels(header, frames[:count]), strict=True):
+        assert np.array_equal(theirs, ours)
 
 
 def test_the_page_holds_for_weights_large_enough_to_reach_the_networks_clamps(tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 
 import adpcm_nn
 from adpcm_nn.codecs.adpcm.layouts import Layout, Pause
+from adpcm_nn.codecs.adpcm.top_band import Top
 from adpcm_nn.codecs.container import header as limits
 from adpcm_nn.codecs.container.frames import End, Frame, Track, audio_check, pack_end, pack_frame
 from adpcm_nn.codecs.container.header import Header
@@ -45,14 +46,17 @@ def anothers(random, samplerate, channels):
     narrowed = int(random.integers(8000, min(samplerate, 30_000))) if samplerate > 8000 else None
     longest = min(limits.longest_frame(narrowed or samplerate, channels), 4000 // channels)
     size = int(random.choice([1, 2, max(longest, 1)]))
+    top = Top(int(random.integers(1, 9)), int(random.choice([16, 160, 10**6])))
     header = Header(
         samplerate, channels, size, int(random.integers(3)), "learned", None, "gru",
         shipped_model().hash, narrowed_rate=narrowed, has_layouts=True, enhance=True,
+        top=top if narrowed else None,
     )  # fmt: skip
     data, check = header.pack(), audio_check([])
     for number in range(4):
         layout = Layout(pauses=(Pause(0, size, random.bytes(random.integers(33))),))
-        track = Track(int(random.integers(256)) if header.is_key(number) else None, layout, b"")
+        level = int(random.integers(256)) if header.is_key(number) else None
+        track = Track(level, layout, b"", random.bytes(random.integers(40)))
         data += pack_frame(header, Frame(number, size, check, [track] * channels))
     length = header.output_length(4 * size)
     return data + pack_end(header, End(4 * size, length)), length

@@ -41,3 +41,17 @@ def test_a_narrowed_stream_comes_back_at_its_own_level_and_time(name):
     spectrum = np.fft.rfft(coded, 2 * header.coded_rate, axis=0) / header.coded_rate
     ideal = np.fft.irfft(spectrum, 2 * header.samplerate, axis=0)[:length] * header.samplerate
     assert len(pcm) == length and snr_db(ideal.ravel(), pcm.ravel()) > 35
+
+
+@pytest.mark.parametrize("name", ["v2-top-16k", "v2-top-48k"])
+def test_a_stored_top_has_the_bands_and_levels_that_the_format_gives_it(name):
+    header, frames, _, pcm = opened(name)
+    levels = np.concatenate(golden.top_levels(header, frames))
+    wanted = 10 * np.log10(np.where(levels, 10 ** ((4 * levels - 12) / 10), 0).mean(axis=0))
+    edges = np.geomspace(0.475 * header.coded_rate, header.samplerate / 2, len(wanted) + 1)
+    powers = 2 * np.abs(np.fft.rfft(pcm) / len(pcm)) ** 2
+    starts = np.ceil(edges[:-1] * len(pcm) / header.samplerate).astype(int)
+    heard = 10 * np.log10(np.add.reduceat(powers, starts))
+    # The noise swells with the speech, which spreads a little of it into a far quieter band.
+    clear = wanted > wanted.max() - 20
+    assert clear.sum() >= 4 and heard[clear] == pytest.approx(wanted[clear], abs=1.5)

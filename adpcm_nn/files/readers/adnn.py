@@ -87,7 +87,7 @@ def first_header(source: Source) -> Header:
 def facts_of(header: Header) -> list[str]:
     """What the closing line says of a stream."""
     kept = "lossless" if header.lossless else f"band {header.band_hz / 1000:g} kHz"
-    return [f"format {header.version}", kept]
+    return [f"format {header.version}", kept + " and a described top" * bool(header.top)]
 
 
 def tags_of(header: Header) -> dict[str, str]:
@@ -109,6 +109,7 @@ def details_of(found: Scan) -> dict[str, Any]:
     return {
         "version": header.version,
         "band_hz": header.band_hz,
+        "top_bands": header.top.bands if header.top else 0,
         "lossless": header.lossless,
         "enhance": header.enhance,
         "predictor": header.predictor,
