@@ -25,11 +25,13 @@ from adpcm_nn.evaluation.opus import OpusLink, version
 from adpcm_nn.evaluation.rivals import run_ffmpeg
 from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.pcm_reader import read_audio
+from adpcm_nn.packets.links import our_link
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.streams.runs import thread_count
 from doc_tables import Docs, measuring_parser
 
 TURNS, PACKET = 7, 160
+CALL = "A call: 20 ms packets, encoded and decoded"
 #: Chooses the code that an x86 processor without AVX-512 gets.
 AVX2_ONLY = {
     "NUMBA_CPU_NAME": "x86-64-v3",
@@ -132,19 +134,23 @@ def opus_ratios(speech: Pcm, samplerate: int, kbps: int) -> dict[str, float]:
     blocks = speech.reshape(-1, samplerate // 50)
     link = partial(OpusLink, samplerate, 20, kbps)
     encode = partial(adpcm_nn.encode, speech, samplerate, bitrate=kbps, threads=1)
+
+    def call() -> Callable[[Pcm], Pcm]:
+        ours = our_link(samplerate, bitrate=kbps)
+        return lambda block: ours.receive(ours.send(block))
+
     turns = {
         "Encoding at `effort=0`": clocked(encode, effort=0),
         "Encoding by default": clocked(encode),
         "Opus encodes": each_of(lambda: link().send, blocks),
         "Decoding": clocked(adpcm_nn.decode, encode(), threads=1),
+        CALL: each_of(call, blocks),
         "Opus decodes": each_of(lambda: link().receive, list(map(link().send, blocks))),
     }
     times = race(turns, len(speech), 2 * TURNS)
-    return {
-        job: time / times["Opus decodes" if job == "Decoding" else "Opus encodes"]
-        for job, time in times.items()
-        if not job.startswith("Opus")
-    }
+    encodes, decodes = times.pop("Opus encodes"), times.pop("Opus decodes")
+    rivals = {"Decoding": decodes, CALL: encodes + decodes}
+    return {job: time / rivals.get(job, encodes) for job, time in times.items()}
 
 
 def opus(speech: Pcm, docs: Docs, wide: Pcm) -> None:

@@ -13,7 +13,7 @@ class Predictor:
     def __init__(self, model, rate, level):
         design = self.design = model.design
         self.network = Network(model)
-        self.pitch = Pitch(rate, design.pitch_decay)
+        self.pitch = Pitch(rate, design.pitch_decay, design.pitch_stride)
         self.slow = Filter(design.slow_taps, design.slow_forgetting, design)
         self.medium = Filter(design.medium_taps, design.medium_forgetting, design)
         self.fast = Filter(design.fast_taps, design.fast_forgetting, design)

@@ -52,8 +52,8 @@ class Filter:
 
 
 class Pitch:
-    def __init__(self, rate, decay):
-        self.decay = decay
+    def __init__(self, rate, decay, stride):
+        self.decay, self.stride, self.count = decay, stride, 0
         self.lags = min(16 * ceil(18 * rate / 1000 / 16), 320)
         self.correlations = np.zeros(self.lags, f32)
         self.signal = Line(15 + self.lags)
@@ -66,22 +66,24 @@ class Pitch:
         norm = 1 / sqrt(self.energy)
         news = self.signal(16, self.lags) * f32(v) + f32(1e-6 * 1e-6)
         self.correlations = self.correlations * f32(self.decay) + news
-        match = np.fmax(self.correlations * self.norms(16, self.lags) * f32(norm), f32(0.01))
-        weight = match * match
-        weight = weight * weight
-        weight = weight * weight
-
+        if self.count % self.stride == 0:
+            self._choose(np.fmax(self.correlations * self.norms(16, self.lags) * f32(norm), 0.01))
+        self.count += 1
         votes = np.zeros(16, f32)
         mass = np.zeros(16, f32)
-        for group, group_weight in enumerate(weight.reshape(-1, 16), start=1):
+        for group, group_weight in enumerate(self.weight.reshape(-1, 16), start=1):
             votes += group_weight * residuals(16 * group - delay, 16)
             mass += group_weight
+        self.signal.add(v)
+        self.norms.add(norm)
+        return self.strength, self.lag, total(votes) / (total(mass) + 1e-5)
+
+    def _choose(self, match):
+        weight = match * match
+        weight = weight * weight
+        self.weight = weight * weight
         groups = match.reshape(-1, 16)
         best = groups.max(axis=0)
         at = 16 * (1 + groups.argmax(axis=0)) + np.arange(16)  # The first group wins a tie.
-        strength = best.max()
-
-        self.signal.add(v)
-        self.norms.add(norm)
-        lag = int(at[best == strength].max())
-        return float(strength), lag, total(votes) / (total(mass) + 1e-5)
+        self.strength = float(best.max())
+        self.lag = int(at[best == best.max()].max())

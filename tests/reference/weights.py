@@ -15,7 +15,8 @@ def read_model(folder, name):
     expect(hashlib.sha256(data).hexdigest().startswith(name), "the weights that the header names")
     title, line, _ = data.split(b"\n", 2)
     expect(title in (b"ADNN model 1", b"ADNN model 2"), "a weights file")
-    design = SimpleNamespace(**{"delay": 0, "precision": 64, "taper": 1.0} | json.loads(line))
+    implied = {"delay": 0, "pitch_stride": 1, "precision": 64, "taper": 1.0}
+    design = SimpleNamespace(**implied | json.loads(line))
     front = design.front
     hidden = design.hidden
     shapes = {

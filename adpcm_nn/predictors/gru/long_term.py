@@ -65,6 +65,6 @@ def hear(design: Record, state: Record, facts: Any) -> None:
     pitch.delay(state.residuals, facts[RESIDUAL])
     pitch.delay(state.magnitudes, facts[MAGNITUDE])
     emphasised = sample - design.emphasis * state.slow.history[0]
-    pitch.track(state.pitch, emphasised, design.pitch_decay, state.residuals, design.delay)
+    pitch.track(design, state.pitch, emphasised, state.residuals)
     advance_rls(state.slow, sample, facts[NOISE], design.slow_forgetting, sample, 0.0)
     _look_one_period_back(state, state.pitch.lag - design.delay)

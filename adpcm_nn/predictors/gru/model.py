@@ -19,13 +19,13 @@ from adpcm_nn.predictors.gru.network import LARGEST, ONE
 
 MAGIC, FIRST_MAGIC = b"ADNN model 2\n", b"ADNN model 1\n"
 #: What a file of the first kind leaves out of its design. Release 2.0 reads no other kind.
-FIRST_DESIGN: dict[str, float] = {"delay": 0, "precision": 64, "taper": 1.0}
+FIRST_DESIGN: dict[str, float] = {"delay": 0, "pitch_stride": 1, "precision": 64, "taper": 1.0}
 MOST_FILE_BYTES = 1 << 21
 HASH_BYTES = 4
 #: Every model that a release has coded with stays here for ever, named by its hash.
 SHIPPED = Path(__file__).with_name("weights")
 #: The default is small, and trained for low variable rates. The precise one is the larger.
-DEFAULT_MODEL = "f6cb3fdd"
+DEFAULT_MODEL = "545b0561"
 PRECISE_MODEL = "8c4762ee"
 
 #: Whole numbers in a design, with the values that each may take.
@@ -36,6 +36,7 @@ SIZES = {
     "medium_taps": range(2, 49),
     "fast_taps": range(2, 49),
     "delay": range(LONGEST_DELAY + 1),
+    "pitch_stride": range(1, 17),
     "precision": range(32, 65, 32),
 }
 #: The other numbers in a design, with their limits.

@@ -55,9 +55,12 @@ def tracker(samplerate: int) -> Fields:
         "signal": delay_line(samplerate),
         "inverse_norms": delay_line(samplerate),
         "correlations": np.zeros(MOST_LAGS, np.float32),
+        "weights": np.zeros(MOST_LAGS, np.float32),
         "first_lags": np.arange(SHORTEST_LAG, SHORTEST_LAG + GROUP, dtype=np.float32),
         "lags": _lags(samplerate),
         "energy": 0.0,
+        "total_weight": 0.0,
+        "countdown": 0,
         "lag": SHORTEST_LAG,
         "strength": 0.0,
         "consensus": 0.0,
@@ -65,36 +68,59 @@ def tracker(samplerate: int) -> Fields:
 
 
 @kernel
-def track(state: Record, value: float, decay: float, voters: Record, lead: int) -> None:
-    """Take in the next `value`, and set `lag`, its `strength` (0 to 1) and the `consensus`.
+def _correlate(state: Record, first: int, value: float, decay: float) -> Any:
+    """Bring the correlations of a group of lags up to date, and return them."""
+    like = load(state.first_lags)
+    products = delayed(state.signal, SHORTEST_LAG + first, like) * value + TRICKLE * TRICKLE
+    correlations = window(state.correlations, first, like) * decay + products
+    store(state.correlations, first, correlations)
+    return correlations
 
-    The consensus is the mean of the delay line `voters` over all lags, each weighted by the
-    eighth power of its match. It covers fractional lags and multiples of the period. It is for
-    the sample that is `lead` after the next.
-    """
-    state.energy = decay * state.energy + value * value + TRICKLE
-    inverse_norm = 1.0 / math.sqrt(state.energy)
+
+@kernel
+def _choose(state: Record, value: float, decay: float, inverse_norm: float) -> None:
+    """Set `lag`, its `strength` (0 to 1), and each lag's weight: the eighth power of its match."""
     lags = load(state.first_lags)
     best = zeros(lags)
     best_lags = lags
-    votes = zeros(lags)
     weights = zeros(lags)
     for first in range(0, state.lags, GROUP):
-        lag = SHORTEST_LAG + first
-        products = delayed(state.signal, lag, lags) * value + TRICKLE * TRICKLE
-        correlations = window(state.correlations, first, lags) * decay + products
-        store(state.correlations, first, correlations)
-        match = maximum(correlations * delayed(state.inverse_norms, lag, lags) * inverse_norm, 0.01)
+        inverse_norms = delayed(state.inverse_norms, SHORTEST_LAG + first, lags)
+        match = maximum(_correlate(state, first, value, decay) * inverse_norms * inverse_norm, 0.01)
         best_lags = where(match > best, lags, best_lags)
         best = maximum(match, best)
         lags += GROUP
         weight = match * match
         weight *= weight
         weight *= weight
-        votes += weight * delayed(voters, lag - lead, lags)
+        store(state.weights, first, weight)
         weights += weight
     state.strength = largest(best)
     state.lag = int(largest(where(best >= state.strength, best_lags, SHORTEST_LAG)))
-    state.consensus = total(votes) / (total(weights) + 1e-5)
+    state.total_weight = total(weights)
+
+
+@kernel
+def track(design: Record, state: Record, value: float, voters: Record) -> None:
+    """Take in the next `value`, and every `design.pitch_stride` samples choose the lag anew.
+
+    The `consensus` is the weighted mean of the delay line `voters` over all lags, so it covers
+    fractional lags and multiples of the period. It is for `design.delay` samples after the next.
+    """
+    decay = design.pitch_decay
+    state.energy = decay * state.energy + value * value + TRICKLE
+    inverse_norm = 1.0 / math.sqrt(state.energy)
+    state.countdown -= 1
+    is_due = state.countdown < 0
+    if is_due:
+        state.countdown = design.pitch_stride - 1
+        _choose(state, value, decay, inverse_norm)
+    votes = zeros(state.first_lags)
+    for first in range(0, state.lags, GROUP):
+        if not is_due:
+            _correlate(state, first, value, decay)
+        lag = SHORTEST_LAG + first - design.delay
+        votes += window(state.weights, first, votes) * delayed(voters, lag, votes)
+    state.consensus = total(votes) / (state.total_weight + 1e-5)
     delay(state.signal, value)
     delay(state.inverse_norms, inverse_norm)
