@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from dpkt import dns, ip, ip6, tcp
+from dpkt import dns, ethernet, ip, ip6, pcap, tcp
 
 from adpcm_nn import g711, g726, rtp
 from adpcm_nn.evaluation.measures import snr_db
@@ -320,6 +320,14 @@ def test_the_shared_captures_give_their_source(run, name):
     expected = np.insert(source, 12000, [0] * 32000 * ("stall" in name))
     assert outcome.status == 0 and " 0 packets lost" in outcome.messages[0]
     assert len(read("out.wav")) == len(expected) and snr_db(expected, read("out.wav")) > 37
+
+
+@pytest.mark.parametrize("name", ["numbers-step-back", "stamp-jumps", "uneven-stamps"])
+def test_a_receiver_plays_the_shared_captures_whole(name):
+    with open(shared("cases") / f"{name}.pcap", "rb") as file:
+        datagrams = [ethernet.Ethernet(frame).ip.udp.data for _, frame in pcap.Reader(file)]
+    played = heard(datagrams, rtp.Receiver(8000, payload="PCMU"), SimulatedNetwork())
+    assert snr_db(read(shared("cases") / "source-8k.wav"), played[240:24240]) > 37
 
 
 def test_the_shared_g722_capture_gives_its_source(run):
