@@ -108,3 +108,10 @@ def to_octets(data: ArrayLike) -> NDArray[np.uint8]:
             f"expected bytes or a flat uint8 array, not {array.dtype} of shape {array.shape}"
         )
     return array.astype(np.uint8)
+
+
+def decibels(energy: float, reference: float) -> float | None:
+    """None for silence, which has no level, and infinity against a silent reference."""
+    if not energy:
+        return None
+    return 10 * math.log10(energy / reference) if reference else math.inf

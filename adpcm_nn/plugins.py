@@ -10,8 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from adpcm_nn.errors import OptionError
-from adpcm_nn.predictors.base import BUILT_IN, DEFINED, Predictor
-from adpcm_nn.predictors.registry import built_in, named_predictor
+from adpcm_nn.predictors.base import BUILT_IN, DEFINED, Predictor, built_in, named_predictor
 
 ENTRY_POINT_GROUP = "adpcm_nn.predictors"
 

@@ -39,7 +39,7 @@ _NETWORKS = ["speech-elman", "speech-prnn", "elman-narx", "prnn-paper", "speech-
 #: The streams for the first of these that a constant matches. Those quickest to compile are first.
 STREAMS = {
     "predictors/gru/*": _GRU,
-    "predictors/online/prnn.py *": ["speech-prnn*", "prnn-paper"],
+    "predictors/online/networks.py *": ["speech-prnn*", *_NETWORKS],
     "predictors/online/linear.py *": _LINEAR,
     "predictors/online/setups.py *": _LINEAR + _NETWORKS,
     "predictors/online/linear_stage.py *": _LINEAR + _NETWORKS,

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from adpcm_nn.cli.messages import FAILED, complain, counted, progress_bar, say, say_passed_over
-from adpcm_nn.decibels import decibels
 from adpcm_nn.errors import CodecError, reason_for
 from adpcm_nn.files.conversion import Conversion, convert
 from adpcm_nn.files.destination import is_closed_pipe, remove_unfinished
 from adpcm_nn.files.jobs import Job, Plan
 from adpcm_nn.files.report import Progress, Report, Tally
 from adpcm_nn.kernels.compiler import working_time
+from adpcm_nn.pcm import decibels
 from adpcm_nn.streams.runs import thread_count
 
 

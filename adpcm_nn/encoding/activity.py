@@ -5,16 +5,30 @@ When in doubt the block is active: that costs bytes, where the other mistake wou
 """
 
 import math
+import operator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adpcm_nn.codecs.adpcm.layouts import SAMPLES_PER_PAUSE, Pause
+from adpcm_nn.dsp import fourier
 from adpcm_nn.dsp.all_pole import Floats
 from adpcm_nn.dsp.recent import Recent
-from adpcm_nn.encoding.band_powers import BAND_EDGES_HZ, WINDOW_S, Analysis, analysis_for, measure
 from adpcm_nn.kernels.compiler import entry_point, kernel
 from adpcm_nn.kernels.records import Record, make_records
 from adpcm_nn.pcm import FULL_SCALE, Pcm
+from adpcm_nn.playback.comfort_noise import describe
+
+BAND_EDGES_HZ = (90, 300, 550, 850, 1200, 1650, 2200, 2900, 4000, 5500, 8000, 12000)
+# The window resolves the harmonics of most voices, and falls fast so that it sees an onset at once.
+WINDOW_S, WINDOW_FALL_S, EMPHASIS = 0.032, 0.002, 0.9
+# Peaks are sought from the second band to this one. Hum, in the first, belongs to the background.
+LAST_PEAKED_BAND = 4
+#: The power of rounding to 16 bits, below which nothing counts.
+FLOOR = 0.1
+
+_transform = fourier.transform_of(operator.getitem, operator.setitem)
 
 #: Nothing louder than this, in dBFS, is taken for background.
 LOUDEST_BACKGROUND_DB = -28
@@ -35,6 +49,91 @@ LEARNING_S, AVERAGING_S = 0.08, 0.4
 DROP = -1.0
 # The background is at least the lowest smoothed power of each stretch this long.
 SMOOTHING_S, STRETCH_S = 0.06, 1.5
+
+#: A stream is judged in blocks this long. A pause of fewer saves little, and cannot be described.
+BLOCK_S, FEWEST_BLOCKS = 0.02, 3
+
+
+class Analysis(NamedTuple):
+    window: Floats
+    #: Each band's first bin, and the end of the last.
+    edges: NDArray[np.intp]
+    #: The transform's tables.
+    places: NDArray[np.intp]
+    cosines: Floats
+    sines: Floats
+    #: For the latest window: its spectrum, and the mean power in each band.
+    real: Floats
+    imaginary: Floats
+    powers: Floats
+
+
+def _analysis_for(samplerate: int, block_samples: int) -> Analysis:
+    length = max(round(WINDOW_S * samplerate), 3 * block_samples // 2)
+    fall = math.ceil(WINDOW_FALL_S * samplerate)
+    slopes = np.linspace(0, 1, length - fall), np.linspace(1, 0, fall, endpoint=False)
+    window = np.sin(np.pi / 2 * np.concatenate(slopes)) ** 2
+    size = 1 << (length - 1).bit_length()
+    starts = [math.ceil(hz * size / samplerate) for hz in BAND_EDGES_HZ if hz < 0.45 * samplerate]
+    return Analysis(
+        window / np.linalg.norm(window),
+        np.array([*starts, size // 2 + 1], np.intp),
+        fourier.places(size),
+        *fourier.turns(size),
+        np.zeros(size),
+        np.zeros(size),
+        np.zeros(len(starts)),
+    )
+
+
+@kernel
+def _take_spectrum(analysis: Analysis, pcm: Pcm) -> float:
+    """Of the start of `pcm`, whose first sample only feeds the emphasis. Returns the power."""
+    length = len(analysis.window)
+    mean = power = 0.0
+    for index in range(length):
+        mean += pcm[index + 1] / length
+    analysis.real.fill(0.0)
+    analysis.imaginary.fill(0.0)
+    for index in range(length):
+        sample = pcm[index + 1] - mean
+        power += sample * sample / length
+        emphasised = sample - EMPHASIS * (pcm[index] - mean)
+        analysis.real[index] = emphasised * analysis.window[index]
+    points = len(analysis.real)
+    _transform(analysis.cosines, analysis.sines, analysis.real, analysis.imaginary, points)
+    return power
+
+
+@kernel
+def _measure(analysis: Analysis, pcm: Pcm) -> tuple[float, float, float]:
+    """Set `analysis.powers`. Return the power, how peaked the bands are, and the top bin's share.
+
+    Peakedness is how far a band's mean log power lies below the log of its mean power.
+    """
+    power = _take_spectrum(analysis, pcm)
+    edges = analysis.edges
+    peaked_bands = min(LAST_PEAKED_BAND, len(analysis.powers) - 1)
+    total = top = peaks = 0.0
+    for band in range(-1, len(analysis.powers)):
+        start = edges[band] if band >= 0 else 0
+        width = edges[band + 1] - start
+        mean = mean_log = 0.0
+        for place in range(start, start + width):
+            real = analysis.real[analysis.places[place]]
+            imaginary = analysis.imaginary[analysis.places[place]]
+            bin_power = real * real + imaginary * imaginary + FLOOR
+            total += bin_power
+            mean += bin_power / width
+            if place >= edges[1] // 2:
+                top = max(top, bin_power)
+            if 1 <= band <= peaked_bands:
+                mean_log += math.log(bin_power) / width
+        if 1 <= band <= peaked_bands:
+            peaks += (math.log(mean) - mean_log) / peaked_bands
+        if band >= 0:
+            analysis.powers[band] = mean
+    return power, peaks, top / total
 
 
 @kernel
@@ -96,7 +195,7 @@ def _is_active(state: Record, powers: Floats, plain: bool) -> bool:
 def _decide(states: Record, analysis: Analysis, signal: Pcm, active: NDArray[np.bool_]) -> None:
     state = states[0]
     for block in range(len(active)):
-        power, peaks, top_share = measure(analysis, signal[block * state.block_samples :])
+        power, peaks, top_share = _measure(analysis, signal[block * state.block_samples :])
         plain = power < LOUDEST_POWER and peaks < PEAKED and top_share < TONAL
         active[block] = _is_active(state, analysis.powers, plain)
 
@@ -106,7 +205,7 @@ class ActivityDetector:
 
     def __init__(self, samplerate: int, block_samples: int) -> None:
         self._block_samples = block_samples
-        self._analysis = analysis = analysis_for(samplerate, block_samples)
+        self._analysis = analysis = _analysis_for(samplerate, block_samples)
         self._earlier = Recent(len(analysis.window) - block_samples + 1)
         # Neighbouring bins overlap. Wide bands are held back, since backgrounds waver.
         widths = np.diff(analysis.edges) * len(analysis.window) / len(analysis.real)
@@ -131,3 +230,29 @@ class ActivityDetector:
         active = np.empty(len(pcm) // self._block_samples, np.bool_)
         entry_point(_decide)(self._state, self._analysis, signal, active)
         return active
+
+
+class PauseFinder:
+    """Finds the pauses in a stream's frames, for one channel and in order."""
+
+    def __init__(self, samplerate: int) -> None:
+        self._samplerate = samplerate
+        self._block = max(round(BLOCK_S * samplerate), SAMPLES_PER_PAUSE)
+        self._detector = ActivityDetector(samplerate, self._block)
+
+    def pauses(self, samples: Pcm) -> tuple[Pause, ...]:
+        """What is left over after the last whole block goes with that block."""
+        blocks = len(samples) // self._block
+        active = self._detector.active(samples[: blocks * self._block])
+        edges = np.flatnonzero(np.diff(active, prepend=True, append=True)).reshape(-1, 2)
+        spans = [
+            (first * self._block, len(samples) if last == blocks else last * self._block)
+            for first, last in edges.tolist()
+            if last - first >= FEWEST_BLOCKS
+        ]
+        return tuple(
+            Pause(start, stop, describe(samples[start:stop], self._samplerate))
+            if samples[start:stop].any()
+            else Pause(start, stop)
+            for start, stop in spans
+        )

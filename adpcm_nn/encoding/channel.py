@@ -1,10 +1,10 @@
-"""One channel's encoder."""
+"""One channel's encoder, and its plain loop."""
 
 import bisect
 import contextlib
 import math
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -13,16 +13,18 @@ from adpcm_nn.codecs.adpcm.channel import (
     LEVELS,
     NO_CUES,
     NO_LOG,
+    Array,
     Channel,
+    FrameLoop,
     Program,
     key_level_of,
     make_program,
 )
+from adpcm_nn.codecs.adpcm.lockstep import lockstep, to_pcm
 from adpcm_nn.codecs.adpcm.rates.base import MOST_BYTES_PER_SAMPLE, Cues
 from adpcm_nn.codecs.adpcm.scheme import Scheme
-from adpcm_nn.encoding import paths, shaping
-from adpcm_nn.encoding.greedy import greedy_loop
-from adpcm_nn.encoding.search import search_constants, search_loop
+from adpcm_nn.encoding import shaping
+from adpcm_nn.encoding.search import path_state, search_constants, search_loop
 from adpcm_nn.encoding.strategy import Strategy
 from adpcm_nn.pcm import Pcm
 
@@ -32,6 +34,63 @@ LEVEL_SAMPLES = 24
 OPENING_LEVEL = 36
 #: Room for what opens and closes a frame.
 SPARE_BYTES = 16
+
+
+@cache
+def _greedy_loop(scheme: Scheme, strategy: Strategy, hook: trace.Hook | None) -> FrameLoop:
+    """Each sample takes the nearest code, and no later sample is seen."""
+    start, expect, advance, _ = lockstep(scheme)
+    quantize = scheme.rate.rule.method("quantize")
+    start_writing, write, finish_writing, bits_so_far = map(
+        scheme.rate.method, ("start_writing", "write", "finish_writing", "bits_so_far")
+    )
+    side_due, write_side, apply_side = map(
+        scheme.rate.method, ("side_due", "write_side", "apply_side")
+    )
+    choose_side, close_frame = map(strategy.control.method, ("choose_side", "close_frame"))
+    shape, remember, listen = map(strategy.shaper.method, ("target", "remember", "listen"))
+
+    def encode_frame(
+        constants: Array,
+        states: Array,
+        key_level: float,
+        cues: Array,
+        samples: Array,
+        data: Array,
+        pcm: Array,
+        log: Array,
+    ) -> int:
+        parts = constants[0]
+        channel = states[0]
+        shared = channel.shared
+        if key_level:
+            start(parts, shared, key_level)
+        start_writing(parts.rate, channel.rate, data, shared.rule, key_level > 0.0, cues)
+        logged_bits = 0.0
+        for index in range(len(pcm)):
+            if side_due(parts.rate, channel.rate):
+                bits = bits_so_far(parts.rate, channel.rate, True)
+                side = choose_side(parts.control, channel.control, shared.rule, bits, cues)
+                write_side(parts.rate, channel.rate, data, side)
+                apply_side(parts.rate, shared.rule, side)
+            expect(parts, shared)
+            sample = float(samples[index])
+            target = shape(parts.shaper, channel.shaper, channel.errors, sample)
+            code = quantize(parts.rule, shared.rule, target - shared.prediction)
+            write(parts.rate, channel.rate, data, shared.rule, code)
+            if hook is not None:
+                bits = bits_so_far(parts.rate, channel.rate, True)
+                hook(log[index], shared, code, bits - logged_bits, target)
+                logged_bits = bits
+            reconstructed = advance(parts, shared, code)
+            pcm[index] = to_pcm(reconstructed)
+            remember(parts.shaper, channel.errors, reconstructed - target, shared.step)
+            listen(parts.shaper, channel.shaper, sample)
+        size: int = finish_writing(parts.rate, channel.rate, data, shared.rule)
+        close_frame(parts.control, channel.control, 8.0 * size)
+        return size
+
+    return encode_frame
 
 
 def key_level(before: Pcm, first: int = 0) -> int:
@@ -58,10 +117,10 @@ def _program(
     state["errors"] = shaping.past_errors()
     if strategy.search.paths > 1:
         constants["search"] = search_constants(scheme, strategy.search, samplerate)
-        state["path"] = paths.path_state()
+        state["path"] = path_state()
         loop, copies = search_loop(scheme, strategy), 1 + strategy.search.paths
     else:
-        loop, copies = greedy_loop(scheme, strategy, hook), 1
+        loop, copies = _greedy_loop(scheme, strategy, hook), 1
     return make_program(
         loop, scheme, samplerate, realtime, constants, state, copies=copies, shown=bool(hook)
     )

@@ -11,11 +11,11 @@ import numpy as np
 from adpcm_nn.codecs.adpcm.channel import NO_CUES
 from adpcm_nn.codecs.adpcm.layouts import PLAIN, Layout, borrowed
 from adpcm_nn.codecs.adpcm.rates.base import Cues
+from adpcm_nn.codecs.adpcm.rules import alphabets
 from adpcm_nn.codecs.container.header import Header
 from adpcm_nn.encoding import channel_mix
 from adpcm_nn.encoding.channel import LEVEL_SAMPLES, key_level
 from adpcm_nn.encoding.channel_mix import Share
-from adpcm_nn.encoding.exact_input import best_alphabet
 from adpcm_nn.encoding.options import HIGHEST_AVERAGE
 from adpcm_nn.encoding.rate_plan import RatePlan
 from adpcm_nn.encoding.top_levels import TopMeter, packed
@@ -39,6 +39,17 @@ class TrackPlan(NamedTuple):
     top: bytes
 
 
+def _best_alphabet(samples: Pcm) -> int:
+    """The number of the smallest alphabet that holds all of `samples`."""
+    used_bits = int(np.bitwise_or.reduce(samples)) | 1 << alphabets.FIRST_LISTED - 1
+    shift = (used_bits & -used_bits).bit_length() - 1
+    if shift < alphabets.FIRST_LISTED - 1:
+        for number, values in enumerate(alphabets.listed(), alphabets.FIRST_LISTED):
+            if np.isin(samples.astype(np.int32), values.astype(np.int32), kind="table").all():
+                return number
+    return shift
+
+
 class FramePlanner:
     """`average` is the bits a sample of a channel's payload, at a variable rate.
 
@@ -55,7 +66,7 @@ class FramePlanner:
         ]
         self._pause_finders = []
         if dtx:
-            from adpcm_nn.encoding.pauses import PauseFinder
+            from adpcm_nn.encoding.activity import PauseFinder
 
             self._pause_finders = [PauseFinder(rate) for _ in channels]
 
@@ -68,7 +79,7 @@ class FramePlanner:
             return shares
         # What is left of G.711 or 8-bit samples after borrowing has far more values to code.
         return [
-            plain if share.need and best_alphabet(plain.samples) else share
+            plain if share.need and _best_alphabet(plain.samples) else share
             for share, plain in zip(shares, whole, strict=True)
         ]
 
@@ -90,7 +101,7 @@ class FramePlanner:
 
     def _cues_and_bits(self, channel: int, samples: Pcm, average: float) -> tuple[Cues, float]:
         if self._header.lossless:
-            return np.array([best_alphabet(samples)], np.float64), math.inf
+            return np.array([_best_alphabet(samples)], np.float64), math.inf
         if self._header.bits:
             return NO_CUES, math.inf
         return self._plans[channel].frame(samples, average)

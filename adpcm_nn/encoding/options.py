@@ -94,11 +94,6 @@ class Codec:
         return Strategy(shaper, control, SEARCHES[self.effort])
 
 
-def with_model(predictor: Predictor, model: ModelPath | None) -> Predictor:
-    """`predictor` with the weights in the file `model`, if there is one."""
-    return predictor if model is None else predictor.with_model(model_path(model))
-
-
 def choose_codec(options: Options, *, sized: bool = False, lossless: bool = False) -> Codec:
     """Raises OptionError. `sized` says that something other than `bitrate` sets a variable rate."""
     predictor = parse_predictor(options.get("predictor", "gru"))
@@ -122,7 +117,9 @@ def choose_codec(options: Options, *, sized: bool = False, lossless: bool = Fals
 
     shaping = flag("shaping", options.get("shaping", True)) and quantizer != "g726" and not lossless
     listening = shaping and not bits
-    predictor = with_model(predictor if listening else predictor.precise(), options.get("model"))
+    predictor = predictor if listening else predictor.precise()
+    if (model := options.get("model")) is not None:
+        predictor = predictor.with_model(model_path(model))
     rate: Rate = VariableRate(quantizer, LISTENING_LAW if listening else FIRST_LAW)
     if bits or lossless:
         rate = FixedRate(quantizer, bits) if bits else LosslessRate(quantizer)

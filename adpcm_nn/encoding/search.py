@@ -1,25 +1,109 @@
 """The encoder's tree search (the M-algorithm): `--effort`.
 
 A code changes every later prediction, so the nearest one is not always the best. The search
-keeps the few cheapest sequences of codes, and settles each code after a short delay. It settles
-everything at the end of a frame. The decoder knows nothing of it.
+keeps the few cheapest *paths*, or sequences of codes, and settles each code after a short delay. It
+settles everything at the end of a frame. The decoder knows nothing of it.
+
+Record 0 of the states is the channel, and the others are the paths, each with its own copy of the
+shared state. One whose cost is infinite is vacant. What the predictor has in common for all paths
+is kept up in the channel alone.
 """
 
 import math
 from functools import cache
 
-from adpcm_nn.codecs.adpcm.decoding_loop import Array, FrameLoop
-from adpcm_nn.codecs.adpcm.lockstep import lockstep, to_pcm
+import numpy as np
+
+from adpcm_nn.codecs.adpcm.channel import Array, FrameLoop
+from adpcm_nn.codecs.adpcm.lockstep import copy_shared, lockstep, to_pcm
 from adpcm_nn.codecs.adpcm.scheme import Scheme
-from adpcm_nn.encoding import paths
-from adpcm_nn.encoding.paths import RING
 from adpcm_nn.encoding.strategy import Search, Strategy
 from adpcm_nn.kernels.compiler import kernel
-from adpcm_nn.kernels.records import Fields, Record
+from adpcm_nn.kernels.lanes import load, store
+from adpcm_nn.kernels.records import Fields, Record, copy_into
 from adpcm_nn.predictors import linking
+
+#: Unsettled samples are kept in a ring of this length.
+RING = 64
 
 LOOK_AHEAD_MS = 2
 NO_SIDE = 1 << 20
+
+
+def path_state() -> Fields:
+    """A path's unsettled samples, its cost, and its two ways to go on, the cheaper first."""
+    return {
+        "trail": {name: np.zeros(RING, np.int32) for name in ("codes", "contexts", "pcm")},
+        "sides": np.zeros(RING, np.int32),
+        "cost": 0.0,
+        "target": 0.0,
+        "next_codes": np.zeros(2, np.int64),
+        "next_costs": np.zeros(2),
+        "ways": 0,
+    }
+
+
+@kernel
+def _cheapest(states: Array) -> Record:
+    best = 1
+    for number in range(2, len(states)):
+        if states[number].path.cost < states[best].path.cost:
+            best = number
+    return states[best]
+
+
+@kernel
+def _copy_path(target: Record, source: Record) -> None:
+    copy_shared(target.shared, source.shared, source.shared.common_bytes)
+    copy_into(target.path.trail, source.path.trail)
+    store(target.errors, load(source.errors))
+    target.path.target = source.path.target
+
+
+@kernel
+def _offer(path: Record, way: int, code: int, cost: float) -> None:
+    """Note way 0 or way 1 to go on."""
+    if way and cost < path.next_costs[0]:
+        path.next_codes[1] = path.next_codes[0]
+        path.next_costs[1] = path.next_costs[0]
+        way = 0
+    path.next_codes[way] = code
+    path.next_costs[way] = cost
+
+
+@kernel
+def _choose_survivors(states: Array, margin: float) -> None:
+    """Set each path's `ways` to how many of its two are among the cheapest, within `margin`."""
+    for number in range(1, len(states)):
+        states[number].path.ways = 0
+    limit = math.inf
+    for _ in range(1, len(states)):
+        best = 0
+        lowest = limit
+        for number in range(1, len(states)):
+            path = states[number].path
+            if path.ways < 2 and path.next_costs[path.ways] < lowest:
+                best = number
+                lowest = path.next_costs[path.ways]
+        if not best:
+            break
+        states[best].path.ways += 1
+        limit = min(limit, lowest + margin)
+
+
+@kernel
+def _fork(states: Array) -> None:
+    """Move each second way on into a path that has no way on."""
+    vacant = 1
+    for number in range(1, len(states)):
+        path = states[number].path
+        if path.ways == 2:
+            while states[vacant].path.ways:
+                vacant += 1
+            _copy_path(states[vacant], states[number])
+            twin = states[vacant].path
+            _offer(twin, 0, path.next_codes[1], path.next_costs[1])
+            twin.ways = path.ways = 1
 
 
 def look_ahead(scheme: Scheme, samplerate: int) -> int:
@@ -64,7 +148,7 @@ def search_loop(scheme: Scheme, strategy: Strategy) -> FrameLoop:
             miss = residual - dequantize(parts.rule, rule, code)
             price = price_per_bit * code_bits(parts.rule, rule, code)
             cost = branch.path.cost + miss * miss / (unit * unit) + price
-            paths.offer(branch.path, way, code, cost)
+            _offer(branch.path, way, code, cost)
             code = neighbour(parts.rule, rule, code, 1 if miss > 0.0 else -1)
 
     @kernel
@@ -89,7 +173,7 @@ def search_loop(scheme: Scheme, strategy: Strategy) -> FrameLoop:
         for number in range(1, len(states)):
             if states[number].path.cost < math.inf:
                 expect(parts, states[number].shared)
-        leader = paths.cheapest(states).shared
+        leader = _cheapest(states).shared
         common = states[0].shared.predictor
         linking.settle(parts.predictor, common, leader.predictor)
         unit = leader.step
@@ -98,8 +182,8 @@ def search_loop(scheme: Scheme, strategy: Strategy) -> FrameLoop:
             branch.path.next_costs[0] = math.inf
             if branch.path.cost < math.inf:
                 weigh(parts, branch, shape(parts.shaper, shaper, branch.errors, sample), unit)
-        paths.choose_survivors(states, parts.search.margin)
-        paths.fork(states)
+        _choose_survivors(states, parts.search.margin)
+        _fork(states)
         for number in range(1, len(states)):
             if states[number].path.ways:
                 extend(parts, states[number], common, slot)
@@ -114,7 +198,7 @@ def search_loop(scheme: Scheme, strategy: Strategy) -> FrameLoop:
         channel.path.sides[slot] = NO_SIDE
         if side_due(parts.rate, channel.rate):
             bits = bits_so_far(parts.rate, channel.rate, True)
-            leader = paths.cheapest(states).shared.rule
+            leader = _cheapest(states).shared.rule
             side = choose_side(parts.control, channel.control, leader, bits, cues)
             channel.path.sides[slot] = side
             for number in range(1, len(states)):
@@ -124,7 +208,7 @@ def search_loop(scheme: Scheme, strategy: Strategy) -> FrameLoop:
     def settle(parts: Record, states: Array, slot: int, data: Array) -> int:
         """Write the cheapest path's code, drop the paths that differ, and return its sample."""
         channel = states[0]
-        trail = paths.cheapest(states).path.trail
+        trail = _cheapest(states).path.trail
         if channel.path.sides[slot] != NO_SIDE:
             write_side(parts.rate, channel.rate, data, channel.path.sides[slot])
         recall(parts.rule, channel.shared.rule, trail.contexts[slot])
@@ -150,7 +234,7 @@ def search_loop(scheme: Scheme, strategy: Strategy) -> FrameLoop:
             start(parts, channel.shared, key_level)
         start_writing(parts.rate, channel.rate, data, channel.shared.rule, key_level > 0.0, cues)
         for number in range(1, len(states)):
-            paths.copy_path(states[number], channel)
+            _copy_path(states[number], channel)
             states[number].path.cost = 0.0 if number == 1 else math.inf
         for index in range(len(pcm) + parts.search.look_ahead):
             if index < len(pcm):
@@ -159,7 +243,7 @@ def search_loop(scheme: Scheme, strategy: Strategy) -> FrameLoop:
             settled = index - parts.search.look_ahead
             if settled >= 0:
                 pcm[settled] = settle(parts, states, settled % RING, data)
-        paths.copy_path(channel, paths.cheapest(states))
+        _copy_path(channel, _cheapest(states))
         size: int = finish_writing(parts.rate, channel.rate, data, channel.shared.rule)
         close_frame(parts.control, channel.control, 8.0 * size)
         return size

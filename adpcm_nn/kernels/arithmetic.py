@@ -1,4 +1,8 @@
-"""Functions built from + - * / alone, because libm's differ between machines in the last bit."""
+"""Arithmetic that gives the same bits on every machine, where libm's differ in the last one.
+
+The integer operations at the end are written the same way for a scalar and for integer `lanes`.
+Such lanes also have `&`, `|`, `^`, `<<`, `>>`, `abs`, `min` and `max`.
+"""
 
 import math
 from typing import Any
@@ -72,3 +76,25 @@ def tanh(value: float) -> float:
 @kernel
 def tanh_lanes(lanes: Any) -> Any:
     return _lambert(within(lanes, -4.9, 4.9))
+
+
+def bit_length(positive: Any) -> Any:
+    """`int.bit_length` of a positive scalar, or of int32 lanes from 1 to 2**24."""
+    raise NotImplementedError
+
+
+def rarely(condition: bool) -> bool:
+    """`condition`, with a hint to the compiler that it is nearly always false."""
+    raise NotImplementedError
+
+
+@kernel
+def with_sign(magnitude: Any, negative: Any) -> Any:
+    """`magnitude` where `negative` is 0, and its negation where that is -1."""
+    return (magnitude ^ negative) - negative
+
+
+@kernel
+def wrap16(value: int) -> int:
+    """The low 16 bits as a signed number."""
+    return value << 48 >> 48

@@ -125,8 +125,18 @@ def _address(function: Callable[..., Any], arguments: tuple[Any, ...], for_pytho
 
 
 def address_of(function: Callable[..., None], *arguments: Any) -> int:
-    """For `calls.call`: the code of `function`, which takes floats, and a record of each array."""
+    """For `call`: the code of `function`, which takes floats, and a record of each array."""
     return _address(function, arguments, for_python=False)
+
+
+def call(address: int, arguments: tuple[Any, ...]) -> None:
+    """In a kernel, call the code at an `address_of`, and pass on whatever it raises."""
+    raise NotImplementedError
+
+
+def call_python(identity: int, arguments: tuple[Any, ...]) -> float:
+    """In a kernel, call the live Python object with this `id`. It gets each record's address."""
+    raise NotImplementedError
 
 
 def _fail(status: int, exception: int) -> None:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adpcm_nn.decibels import decibels
-from adpcm_nn.pcm import Pcm
+from adpcm_nn.pcm import Pcm, decibels
 
 RECENT_S, LEVEL_S = 2.0, 0.15
 SILENCE_DB = -90.0

@@ -16,7 +16,7 @@ import numpy as np
 
 from adpcm_nn.codecs.adpcm.rates.base import Cues, Rate
 from adpcm_nn.codecs.adpcm.rates.fixed import FixedRate
-from adpcm_nn.codecs.adpcm.rates.range_coded import RangeCodedRate
+from adpcm_nn.codecs.adpcm.rates.variable import RangeCodedRate
 from adpcm_nn.codecs.adpcm.rules.g726_rule import G726Rule
 from adpcm_nn.codecs.adpcm.rules.uniform_rule import GAIN_STEPS_PER_OCTAVE, StepLaw
 from adpcm_nn.codecs.adpcm.scheme import Scheme

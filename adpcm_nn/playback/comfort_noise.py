@@ -1,10 +1,12 @@
 """Describes background noise in a few bytes, and makes noise like it from them."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from adpcm_nn.codecs.adpcm.layouts import Noise, read_noise
+from adpcm_nn.codecs.adpcm.layouts import Noise, Pause, assemble, read_noise
+from adpcm_nn.codecs.container.frames import Frame
 from adpcm_nn.dsp.all_pole import FIT_ROWS, REFLECTIONS, Floats, burg, dot
 from adpcm_nn.dsp.recent import copy_of
 from adpcm_nn.kernels.arithmetic import clamp
@@ -98,3 +100,14 @@ class ComfortNoise:
         rms, offset, reflections = read_noise(description[: 3 + LARGEST_ORDER])
         entry_point(_generate)(self._state, np.array(reflections, float), rms, float(offset), pcm)
         return pcm
+
+
+def frame_audio(frame: Frame, coded: Sequence[Pcm]) -> Pcm:
+    """A frame as it is heard, with noise in its pauses, from what each channel coded."""
+
+    def noise(channel: int, pause: Pause) -> Pcm:
+        # The generator's near seeds give related noise, so they are spread out.
+        seed = hash((frame.number * len(coded) + channel, pause.start))
+        return ComfortNoise(seed).generate(pause.noise, pause.stop - pause.start)
+
+    return assemble([track.layout for track in frame.tracks], coded, frame.length, noise)

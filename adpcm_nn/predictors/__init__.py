@@ -1,1 +1,1 @@
-"""Predictors, and the registry that names them. Frozen: stored files depend on it."""
+"""The built-in predictors, and what any predictor is. Frozen: stored files depend on it."""

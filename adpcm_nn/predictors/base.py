@@ -1,10 +1,11 @@
-"""What a predictor is: its options, its state, and the methods that the sample loop calls."""
+"""What a predictor is: its options, its state, the methods that the loop calls, and its name."""
 
 import dataclasses
 import hashlib
 import os
 import re
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -20,9 +21,9 @@ BUILT_IN = {
     name: f"adpcm_nn.predictors.{module}"
     for name, module in {
         "gru": "gru.predictor",
-        "prnn": "online.prnn",
-        "elman": "online.rnn",
-        "repn": "online.rnn",
+        "prnn": "online.networks",
+        "elman": "online.networks",
+        "repn": "online.networks",
         "rls": "online.linear",
         "lms": "online.linear",
         "pole-zero": "linear.pole_zero",
@@ -37,6 +38,8 @@ OPTION_TYPES: dict[type, str] = {
 }
 #: Every subclass of `Predictor` that has a name of its own.
 DEFINED: dict[str, type[Predictor]] = {}
+#: Finds the class for a name that is not built in, or raises OptionError.
+type FindPlugin = Callable[[str], type[Predictor]]
 
 
 class PathSteps(NamedTuple):
@@ -215,3 +218,31 @@ class Predictor(Part):
         `step` is the width of the quantizer's cells, and 0 in the open loop.
         """
         raise NotImplementedError
+
+
+def built_in(name: str) -> type[Predictor]:
+    import_module(BUILT_IN[name])
+    return DEFINED[name]
+
+
+def named_predictor(text: str, find_plugin: FindPlugin) -> Predictor:
+    """The predictor for a name with options, such as `prnn:modules=5,learning=gd`."""
+    name, _, listed = text.partition(":")
+    name = name.strip().lower()
+    kind = built_in(name) if name in BUILT_IN else find_plugin(name)
+    known = [field.name for field in kind.options()]
+    options = {}
+    for item in filter(str.strip, listed.split(",")):
+        key, _, value = (part.strip() for part in item.partition("="))
+        key = key.lower().replace("-", "_")
+        if key not in known:
+            raise OptionError(
+                f"{kind.name} has no option {key!r}; it has: {', '.join(known) or 'none'}"
+            )
+        if key in options:
+            raise OptionError(f"{kind.name}: {key} is given twice")
+        options[key] = value
+    try:
+        return kind(**options)
+    except TypeError as error:
+        raise OptionError(f"{kind.name}: every field needs a default ({error})") from None

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from numpy.typing import NDArray
 
 from adpcm_nn.errors import OptionError
-from adpcm_nn.kernels.calls import call
-from adpcm_nn.kernels.compiler import address_of, explaining_failures, kernel
+from adpcm_nn.kernels.compiler import address_of, call, explaining_failures, kernel
 from adpcm_nn.kernels.fingerprint import is_ours
 from adpcm_nn.kernels.records import Fields, Record, make_records
 from adpcm_nn.predictors.base import Predictor
@@ -26,7 +25,7 @@ FORECAST = {"prediction": 0.0, "scale": 0.0}
 NO_ADDRESSES = dict.fromkeys(("start", "foresee", "update", "settle", "follow", "constants"), 0)
 
 
-class Link(NamedTuple):
+class LinkedPredictor(NamedTuple):
     """It must outlive the loops that hold its `addresses`."""
 
     addresses: Fields
@@ -83,7 +82,7 @@ def _foreseeing(predict: Callable[..., float], scale: Callable[..., float]) -> C
     return foresee
 
 
-def _compiled_link(predictor: Predictor, samplerate: int) -> Link:
+def _compiled_link(predictor: Predictor, samplerate: int) -> LinkedPredictor:
     constants = make_records(predictor.constants(samplerate))
     state = make_records(predictor.state(samplerate))
     foresee = _foreseeing(predictor.method("predict"), predictor.method("scale"))
@@ -101,16 +100,16 @@ def _compiled_link(predictor: Predictor, samplerate: int) -> Link:
         for name, (method, *others) in methods.items()
     }
     addresses = NO_ADDRESSES | addresses | {"constants": constants.ctypes.data}
-    return Link(addresses, constants, state, common_bytes=common_bytes)
+    return LinkedPredictor(addresses, constants, state, common_bytes=common_bytes)
 
 
 @lru_cache(maxsize=64)
-def _link(predictor: Predictor, samplerate: int, revision: bytes) -> Link:
+def _link(predictor: Predictor, samplerate: int, revision: bytes) -> LinkedPredictor:
     with explaining_failures(predictor):
         return _compiled_link(predictor, samplerate)
 
 
-def link(predictor: Predictor, samplerate: int) -> Link:
+def link(predictor: Predictor, samplerate: int) -> LinkedPredictor:
     """Raises OptionError if the predictor does not compile."""
     if predictor.compiled:
         return _link(predictor, samplerate, predictor.revision(samplerate))

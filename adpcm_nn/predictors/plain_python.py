@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from adpcm_nn.kernels.calls import call_python
-from adpcm_nn.kernels.compiler import kernel
+from adpcm_nn.kernels.compiler import call_python, kernel
 from adpcm_nn.kernels.records import Fields, Record, is_list_of_fields
 from adpcm_nn.predictors.base import Predictor
 

@@ -7,12 +7,11 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adpcm_nn.codecs.adpcm.rules.alphabets import as_linear
+from adpcm_nn.codecs.adpcm.rules.alphabets import as_linear, from_octets
 from adpcm_nn.codecs.container.header import MOST_CHANNELS
-from adpcm_nn.encoding.exact_input import exact_int16
 from adpcm_nn.errors import CodecError
-from adpcm_nn.pcm import FloatCheck, Pcm, to_int16
-from adpcm_nn.playback.pauses import frame_audio
+from adpcm_nn.pcm import FULL_SCALE, FloatCheck, Pcm, to_int16
+from adpcm_nn.playback.comfort_noise import frame_audio
 from adpcm_nn.playback.widening import StreamWidener
 from adpcm_nn.streams.frame_encoder import FrameEncoder
 from adpcm_nn.streams.options import StreamOptions, StreamSettings, stream_settings
@@ -22,11 +21,28 @@ from adpcm_nn.streams.runs import thread_count
 MOST_USUAL_CHANNELS = 8
 
 
+def _exact_int16(samples: ArrayLike, source: str) -> Pcm:
+    """The samples as the core codes them for a lossless `source`, if they can be kept exactly."""
+    is_bytes = isinstance(samples, bytes | bytearray | memoryview)
+    if source in ("mu", "a"):
+        octets = np.frombuffer(samples, np.uint8) if is_bytes else np.asarray(samples)  # type: ignore[arg-type]
+        if octets.dtype != np.uint8 and octets.size:
+            raise CodecError(f"lossless={source!r} takes G.711 octets (uint8), not {octets.dtype}")
+        return from_octets(octets.astype(np.uint8), source)
+    pcm = to_int16(samples)
+    floats = not is_bytes and np.asarray(samples).dtype.kind == "f"
+    if floats and not np.array_equal(np.asarray(samples), pcm / FULL_SCALE):
+        raise CodecError("these samples have more than 16 bits, so they cannot be kept exactly")
+    if source == "8bit" and (pcm & 0xFF).any():
+        raise CodecError("lossless='8bit' takes samples that are multiples of 256")
+    return pcm
+
+
 def _as_columns(
     pcm: ArrayLike, lossless: str | None, channels: int | None, check: FloatCheck
 ) -> Pcm:
     """The caller's samples as int16 of shape (n, channels), whether or not those are known."""
-    samples = exact_int16(pcm, lossless) if lossless else to_int16(pcm, check)
+    samples = _exact_int16(pcm, lossless) if lossless else to_int16(pcm, check)
     samples = samples[:, None] if samples.ndim == 1 else samples
     if samples.ndim != 2 or samples.shape[1] > MOST_CHANNELS:
         raise CodecError(

@@ -9,13 +9,68 @@ from adpcm_nn.codecs.adpcm import trace
 from adpcm_nn.codecs.adpcm.channel import ChannelDecoder
 from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.codecs.container.frames import End, Frame, Track, audio_check
-from adpcm_nn.codecs.container.header import MOST_FRAME_SAMPLES, Header
+from adpcm_nn.codecs.container.header import MOST_FRAME_SAMPLES, Header, longest_frame
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.playback import enhancer
-from adpcm_nn.playback.pauses import frame_audio
+from adpcm_nn.playback.comfort_noise import frame_audio
+from adpcm_nn.playback.concealment import Concealer
 from adpcm_nn.playback.widening import StreamWidener
-from adpcm_nn.streams.gaps import GapFiller
 from adpcm_nn.streams.runs import Coder, Runs, frames_per_batch
+
+DAMAGED = "damaged"
+DRIFTED = "the decoder has drifted from the encoder"
+#: How much of the audio before a gap a concealer is shown.
+HISTORY_S = 0.1
+
+
+class GapFiller:
+    """Turns decoded frames into unbroken audio at the coded rate, from sample `position` on.
+
+    `report` is told the reason, start and end of each gap that is filled in, and may raise.
+    """
+
+    def __init__(
+        self, header: Header, position: int, report: Callable[[str, int, int], None]
+    ) -> None:
+        self.position = position
+        self._header, self._report = header, report
+        self._in_step = False
+        self._history = np.zeros((0, header.channels), np.int16)
+        # A concealer's memory and work grow with the rate that it is told, so over all channels
+        # that is held to a frame's limit.
+        self._rate = longest_frame(header.coded_rate, header.channels)
+        self._history_samples = round(HISTORY_S * self._rate) + 1
+        #: Only during a gap, so that sound streams cost nothing.
+        self._concealers: list[Concealer] = []
+
+    def place(self, frame: Frame, pcm: Pcm | None) -> Iterator[Pcm]:
+        """The frame's audio after any gap before it. `pcm` is None if it fails its audio check."""
+        start = frame.number * self._header.frame_samples
+        yield from self.fill_until(start)
+        self._in_step = self._in_step or self._header.is_key(frame.number)
+        if pcm is None or not self._in_step:
+            yield from self.fill_until(start + frame.length, DRIFTED if self._in_step else DAMAGED)
+            return
+        for channel, concealer in enumerate(self._concealers):
+            pcm[:, channel] = concealer.hear(pcm[:, channel].copy())
+        self._concealers = []
+        self._history = np.concatenate([self._history, pcm])[-self._history_samples :]
+        self.position += len(pcm)
+        yield pcm
+
+    def fill_until(self, end: int, reason: str = DAMAGED) -> Iterator[Pcm]:
+        if self.position >= end:
+            return
+        self._in_step = False
+        self._report(reason, self.position, end)
+        if not self._concealers:
+            self._concealers = [Concealer(self._rate) for _ in self._history.T]
+            for concealer, heard in zip(self._concealers, self._history.T, strict=True):
+                concealer.hear(heard.copy())
+        while self.position < end:
+            count = min(end - self.position, self._header.frame_samples)
+            self.position += count
+            yield np.stack([concealer.fill(count) for concealer in self._concealers], axis=1)
 
 
 class FrameDecoder:

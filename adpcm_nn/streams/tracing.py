@@ -11,7 +11,7 @@ from adpcm_nn.codecs.adpcm.channel import ChannelDecoder
 from adpcm_nn.codecs.adpcm.rules.alphabets import as_linear
 from adpcm_nn.codecs.container.frames import Frame
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.playback.pauses import frame_audio
+from adpcm_nn.playback.comfort_noise import frame_audio
 from adpcm_nn.streams.encoder import whole_signal
 from adpcm_nn.streams.frame_encoder import FrameEncoder
 from adpcm_nn.streams.options import StreamOptions

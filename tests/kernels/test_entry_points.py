@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 from adpcm_nn.kernels import compiler
-from adpcm_nn.kernels.calls import call_python
-from adpcm_nn.kernels.compiler import compiled, compiled_for, kernel
+from adpcm_nn.kernels.compiler import call_python, compiled, compiled_for, kernel
 
 
 class Scaled(NamedTuple):

@@ -30,7 +30,9 @@ def frames(data, weights_folder, tops=None):
         if header.is_key(number):
             channels = [Channel(header, model, _level(i)) for i in body.take(header.channels)]
         tracks = [body.sized() for _ in channels[1:]] + [body.take(body.left())]
-        samples, crc = _decode_tracks(header, channels, tracks, frame.length, [] if tops is None else tops)
+        samples, crc = _decode_tracks(
+            header, channels, tracks, frame.length, [] if tops is None else tops
+        )
         expect(audio_check == crc.to_bytes(4, "little")[:2], "a matching audio check")
         yield samples
         number += 1

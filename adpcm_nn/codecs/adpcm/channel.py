@@ -1,21 +1,29 @@
-"""One channel's decoder: the records for a scheme, and the compiled loop that works on them."""
+"""One channel's decoder: its compiled loop, and the records that any loop works on."""
 
+import math
 import threading
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adpcm_nn.codecs.adpcm import trace
-from adpcm_nn.codecs.adpcm.decoding_loop import SAME_FRAME, FrameLoop, decoding_loop
-from adpcm_nn.codecs.adpcm.lockstep import shared_state
+from adpcm_nn.codecs.adpcm.lockstep import lockstep, shared_state, to_pcm
 from adpcm_nn.codecs.adpcm.rates.base import Cues
 from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.kernels.compiler import compiled_for
 from adpcm_nn.kernels.records import Fields, copy_records, make_records
 from adpcm_nn.pcm import Pcm
-from adpcm_nn.predictors.linking import Link, blaming, link
+from adpcm_nn.predictors.linking import LinkedPredictor, blaming, link
+
+Array = NDArray[Any]
+#: (constants, channel state, key level or 0, cues, samples, bytes, reconstructed, log) -> bytes
+#: written. The encoders' loops have this form too.
+FrameLoop = Callable[[Array, Array, float, Array, Array, Array, Array, Array], int]
+#: In place of a key level: go on with the frame of the call before.
+SAME_FRAME = -1.0
 
 #: A key frame's level is one byte: quarter octaves upward from 2**-4, as far as full scale.
 LEVELS = [2.0 ** (index // 4 - 4) * (1.0, 1.1875, 1.4375, 1.6875)[index % 4] for index in range(77)]
@@ -28,13 +36,57 @@ NO_SAMPLES = np.zeros(0, np.int16)
 NO_LOG = np.zeros((0, trace.COLUMNS), np.float32)
 
 
+@cache
+def _decoding_loop(scheme: Scheme) -> FrameLoop:
+    """It leaves the standard trace in the log, if that has rows."""
+    start, expect, advance, _ = lockstep(scheme)
+    start_reading, read, bits_so_far = map(
+        scheme.rate.method, ("start_reading", "read", "bits_so_far")
+    )
+    side_due, read_side, apply_side = map(
+        scheme.rate.method, ("side_due", "read_side", "apply_side")
+    )
+
+    def decode_frame(
+        constants: Array,
+        states: Array,
+        key_level: float,
+        cues: Array,
+        samples: Array,
+        data: Array,
+        pcm: Array,
+        log: Array,
+    ) -> int:
+        parts = constants[0]
+        coder = states[0].rate
+        shared = states[0].shared
+        if key_level > 0.0:
+            start(parts, shared, key_level)
+        logged_bits = bits_so_far(parts.rate, coder, False) if key_level == SAME_FRAME else 0.0
+        if key_level != SAME_FRAME:
+            start_reading(parts.rate, coder, data, shared.rule, key_level > 0.0, cues)
+        for index in range(len(pcm)):
+            if side_due(parts.rate, coder):
+                apply_side(parts.rate, shared.rule, read_side(parts.rate, coder, data))
+            expect(parts, shared)
+            code = read(parts.rate, coder, data, shared.rule)
+            if len(log):
+                bits = bits_so_far(parts.rate, coder, False)
+                trace.standard(log[index], shared, code, bits - logged_bits, math.nan)
+                logged_bits = bits
+            pcm[index] = to_pcm(advance(parts, shared, code))
+        return 0
+
+    return decode_frame
+
+
 class Program(NamedTuple):
     """A compiled loop, its constants, the state that a channel starts with, and its predictor."""
 
     loop: FrameLoop
     constants: NDArray[Any]
     fresh: NDArray[Any]
-    predictor: Link
+    predictor: LinkedPredictor
 
 
 def make_program(
@@ -98,7 +150,7 @@ class Channel:
 
 @lru_cache(maxsize=64)
 def _program(scheme: Scheme, samplerate: int, realtime: bool, revision: bytes) -> Program:
-    return make_program(decoding_loop(scheme), scheme, samplerate, realtime, {}, {})
+    return make_program(_decoding_loop(scheme), scheme, samplerate, realtime, {}, {})
 
 
 class ChannelDecoder(Channel):

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.kernels.arithmetic import clamp
-from adpcm_nn.kernels.calls import call
-from adpcm_nn.kernels.compiler import kernel
+from adpcm_nn.kernels.compiler import call, kernel
 from adpcm_nn.kernels.records import Fields, Record, copy_into, hidden, make_records
 from adpcm_nn.predictors import linking
 
@@ -31,7 +30,9 @@ class Lockstep(NamedTuple):
     reconstruct: Callable[[Record, Record, int], tuple[float, float]]
 
 
-def shared_state(scheme: Scheme, samplerate: int, link: linking.Link, shown: bool) -> Fields:
+def shared_state(
+    scheme: Scheme, samplerate: int, link: linking.LinkedPredictor, shown: bool
+) -> Fields:
     """The shared state as it stands before a key frame.
 
     Unless the predictor's part is `shown`, a loop's code is the same for every predictor.

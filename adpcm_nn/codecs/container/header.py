@@ -16,8 +16,7 @@ from adpcm_nn.codecs.adpcm.top_band import MOST_BANDS, SHORTEST_ROW, Top
 from adpcm_nn.codecs.bitstream.fields import FieldReader, NeedMore, number, sized
 from adpcm_nn.errors import FormatError, OptionError
 from adpcm_nn.option_checks import ModelPath
-from adpcm_nn.predictors.base import Predictor
-from adpcm_nn.predictors.registry import FindPlugin, named_predictor
+from adpcm_nn.predictors.base import FindPlugin, Predictor, named_predictor
 
 MAGIC = b"ADNN"
 NEWEST_VERSION = 2

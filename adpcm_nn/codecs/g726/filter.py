@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from adpcm_nn.kernels.arithmetic import bit_length, with_sign, wrap16
 from adpcm_nn.kernels.compiler import kernel
-from adpcm_nn.kernels.integers import bit_length, with_sign, wrap16
 from adpcm_nn.kernels.lanes import load, push, store, total, zeros
 from adpcm_nn.kernels.records import Fields, Record
 

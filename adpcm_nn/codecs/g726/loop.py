@@ -12,8 +12,8 @@ from adpcm_nn.codecs.bitstream import bit_packing
 from adpcm_nn.codecs.g726 import filter as g726_filter
 from adpcm_nn.codecs.g726 import quantizer as g726_quantizer
 from adpcm_nn.codecs.g726.filter import STANDARD, Dialect
+from adpcm_nn.kernels.arithmetic import rarely, with_sign, wrap16
 from adpcm_nn.kernels.compiler import compiled, kernel
-from adpcm_nn.kernels.integers import rarely, with_sign, wrap16
 from adpcm_nn.kernels.records import Record, make_records
 
 Array = NDArray[Any]

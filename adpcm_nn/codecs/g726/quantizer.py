@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from adpcm_nn.codecs.g726.filter import Dialect
+from adpcm_nn.kernels.arithmetic import bit_length
 from adpcm_nn.kernels.compiler import kernel
-from adpcm_nn.kernels.integers import bit_length
 from adpcm_nn.kernels.records import Fields, Record
 
 SMALLEST_Y = 544

@@ -14,8 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from adpcm_nn.kernels.calls import call, call_python
 from adpcm_nn.kernels.codegen.lane_type import operation
+from adpcm_nn.kernels.compiler import call, call_python
 from adpcm_nn.kernels.records import HIDDEN, copy_into, visible
 from adpcm_nn.kernels.signatures import Table, is_contiguous
 

@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import register_jitable
 
 from adpcm_nn.errors import CompileError
-from adpcm_nn.kernels.codegen import calling, operations, slips
+from adpcm_nn.kernels.codegen import advice, calling, operations
 from adpcm_nn.kernels.fingerprint import is_ours
 from adpcm_nn.kernels.machine import ObjectCode, Processor
 
@@ -23,7 +23,7 @@ _TIES = re.compile(r"numba\.dynamic\.globals|\.numba\.unresolved|NumbaEnv")
 #: The functions that put values into an exception only check that their objects are not null.
 _MESSAGE_MAKER = "__excinfo_unwrap"
 _NULL_OBJECTS = re.compile(r"(NumbaEnv\S+ = )common [\w ]*global (\S+) null")
-#: The results that fit the place which `calls.call` has for one.
+#: The results that fit the place which `compiler.call` has for one.
 _SMALL = (types.NoneType, types.Boolean, types.Integer, types.Float)
 
 
@@ -56,7 +56,7 @@ class Compilation:
         if not for_python:
             kinds = tuple(getattr(kind, "dtype", kind) for kind in kinds)
         dispatcher: Any = numba.njit(**_options(function))(function)
-        with slips.in_one_line():
+        with advice.in_one_line():
             dispatcher.compile(kinds)
         #: The optimised LLVM code.
         self.text: str = dispatcher.inspect_llvm(kinds)

@@ -1,4 +1,4 @@
-"""The LLVM code of each operation in `lanes` and `integers`."""
+"""The LLVM code of each operation in `lanes` and `arithmetic`."""
 
 import operator
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from numba import types
 from numba.core import cgutils, config
 from numba.extending import lower_builtin, type_callable
 
+from adpcm_nn.kernels.arithmetic import bit_length, rarely
 from adpcm_nn.kernels.codegen.lane_type import (
     Lanes,
     chunks_of,
@@ -21,7 +22,6 @@ from adpcm_nn.kernels.codegen.lane_type import (
     select_lanes,
     shuffle,
 )
-from adpcm_nn.kernels.integers import bit_length, rarely
 from adpcm_nn.kernels.lanes import (
     append,
     convert,

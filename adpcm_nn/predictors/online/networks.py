@@ -1,4 +1,8 @@
-"""`prnn`: the pipelined recurrent network of Haykin and Li, and Baltersee and Chambers."""
+"""The papers' recurrent networks, each with its options and its wiring.
+
+`prnn` is the pipelined network of Haykin and Li, and Baltersee and Chambers. `elman` and `repn` are
+the general-purpose networks of Perez-Ortiz, Calera-Rubio and Forcada.
+"""
 
 from dataclasses import dataclass
 
@@ -8,6 +12,7 @@ from numpy.typing import NDArray
 from adpcm_nn.predictors.base import option
 from adpcm_nn.predictors.online import wiring
 from adpcm_nn.predictors.online.online_network import OnlineNetwork, changed_default
+from adpcm_nn.predictors.online.wiring import Wiring
 
 
 @dataclass(frozen=True)
@@ -30,8 +35,36 @@ class Prnn(OnlineNetwork):
         among=("modified", "original"),
     )
 
-    def wiring(self) -> wiring.Wiring:
+    def wiring(self) -> Wiring:
         return wiring.pipelined(self.modules, self.neurons, int(self.ordering == "original"))
 
     def output_shares(self) -> NDArray[np.float64]:
         return np.cumprod([1.0] + [self.module_decay] * (self.modules - 1), dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Elman(OnlineNetwork):
+    """Elman's simple recurrent network; also the fully recurrent and NARX networks."""
+
+    name = "elman"
+
+    feedback: str = option(
+        "state",
+        "what comes back: the hidden state, every neuron (fully recurrent) or past outputs (NARX)",
+        among=("state", "full", "narx"),
+    )
+
+    def wiring(self) -> Wiring:
+        if self.feedback == "full":
+            return wiring.pipelined(1, self.neurons)
+        return wiring.narx(self.neurons) if self.feedback == "narx" else wiring.elman(self.neurons)
+
+
+@dataclass(frozen=True)
+class Repn(OnlineNetwork):
+    """Robinson and Fallside's recurrent error propagation network."""
+
+    name = "repn"
+
+    def wiring(self) -> Wiring:
+        return wiring.error_propagation(self.neurons)
