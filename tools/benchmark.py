@@ -23,8 +23,8 @@ from adpcm_nn import g711, g726, rtp
 from adpcm_nn.evaluation.codec import timed
 from adpcm_nn.evaluation.opus import OpusLink, version
 from adpcm_nn.evaluation.rivals import run_ffmpeg
+from adpcm_nn.files.audio_reader import read_audio
 from adpcm_nn.files.folders import audio_files
-from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.packets.links import our_link
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.streams.runs import thread_count

@@ -19,8 +19,8 @@ from pesq import pesq
 
 import made_captures
 from adpcm_nn import rtp
+from adpcm_nn.files.audio_reader import read_audio
 from adpcm_nn.files.folders import audio_files
-from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.packets.links import SimulatedNetwork
 from adpcm_nn.pcm import Pcm
 from adpcm_nn.rtp.srtp import MASTER_BYTES, SrtpSession

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
-from adpcm_nn.files.pcm_reader import read_audio
+from adpcm_nn.files.audio_reader import read_audio
 from adpcm_nn.streams.runs import run_all
 from doc_tables import measuring_parser
 from virtual_card import Environment, sound_card

@@ -9,8 +9,8 @@ import numpy as np
 
 import adpcm_nn
 from adpcm_nn.evaluation.measures import distill_mos, pesq, snr_db, visqol
+from adpcm_nn.files.audio_reader import read_audio
 from adpcm_nn.files.folders import audio_files
-from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.pcm import Pcm
 from doc_tables import measuring_parser
 from enhancer_training.not_speech import sounds, spectral_error_db

@@ -22,8 +22,8 @@ import adpcm_nn
 from adpcm_nn import g711
 from adpcm_nn.evaluation import measures, opus, plots, tables
 from adpcm_nn.evaluation.summary import Row
+from adpcm_nn.files.audio_reader import read_audio
 from adpcm_nn.files.folders import audio_files
-from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.pcm import Pcm, rounded, to_int16
 from doc_tables import Docs, measuring_parser
 

@@ -34,10 +34,10 @@ from adpcm_nn.captures.listing import CapturedStream, read_capture
 from adpcm_nn.codecs.container.frames import End, Track, pack_end, pack_frame
 from adpcm_nn.evaluation.probe_signals import vowels
 from adpcm_nn.files.api import describe
+from adpcm_nn.files.audio_reader import format_of
 from adpcm_nn.files.conversion import Conversion, convert
 from adpcm_nn.files.g726 import headers as g726_headers
 from adpcm_nn.files.jobs import Job
-from adpcm_nn.files.pcm_reader import format_of
 from adpcm_nn.files.source import Source
 from adpcm_nn.packets import header
 from adpcm_nn.packets.options import packet_settings

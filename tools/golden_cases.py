@@ -10,8 +10,8 @@ import soxr
 
 from adpcm_nn.codecs.container.tags import WAV_TAG, pack_wrapper
 from adpcm_nn.codecs.g711 import law_tables
+from adpcm_nn.files.audio_reader import read_audio
 from adpcm_nn.files.folders import audio_files
-from adpcm_nn.files.pcm_reader import read_audio
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 

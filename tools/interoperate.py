@@ -17,13 +17,13 @@ import soundfile
 from adpcm_nn import g726
 from adpcm_nn.evaluation.measures import snr_db
 from adpcm_nn.files import known_formats
+from adpcm_nn.files.audio_reader import read_audio
 from adpcm_nn.files.conversion import Conversion, convert
 from adpcm_nn.files.folders import audio_files
 from adpcm_nn.files.g726 import probe as g726_probe
 from adpcm_nn.files.g726.probe import likeliest_dialect
 from adpcm_nn.files.g726.writer import G726Output
 from adpcm_nn.files.jobs import Job
-from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.pcm import Pcm
 from doc_tables import Docs, measuring_parser
 

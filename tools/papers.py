@@ -22,8 +22,8 @@ import adpcm_nn
 from adpcm_nn.evaluation import excerpts, measures
 from adpcm_nn.evaluation.gain import gain_db
 from adpcm_nn.evaluation.summary import half_interval
+from adpcm_nn.files.audio_reader import read_audio
 from adpcm_nn.files.folders import audio_files
-from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.plugins import parse_predictor
 from adpcm_nn.streams.runs import run_all, thread_count
 from doc_tables import Docs, measuring_parser

@@ -21,7 +21,7 @@ from adpcm_nn.errors import CodecError, reason_for
 from adpcm_nn.evaluation.corpus import Corpus
 from adpcm_nn.files.destination import refuse_overwriting
 from adpcm_nn.training.loop import Schedule, Training
-from adpcm_nn.training.recordings import Recording, Split, read_all, split
+from adpcm_nn.training.recordings import Recording, SpeechSplit, read_all, split
 
 #: The examples to judge by come from this share as many clips, and make this many batches at most.
 JUDGED_SHARE, MOST_JUDGED_BATCHES = 0.1, 60
@@ -37,7 +37,7 @@ class PlaybackLearner(ABC):
     batch: int
     weights: dict[str, Tensor]
 
-    def __init__(self, speech: Split, arguments: argparse.Namespace) -> None:
+    def __init__(self, speech: SpeechSplit, arguments: argparse.Namespace) -> None:
         self._speech, self.arguments = speech, arguments
 
     @abstractmethod
@@ -108,7 +108,7 @@ def parser_for(kind: type[PlaybackLearner], description: str | None) -> argparse
     return parser
 
 
-def _train(kind: type[PlaybackLearner], speech: Split, arguments: argparse.Namespace) -> None:
+def _train(kind: type[PlaybackLearner], speech: SpeechSplit, arguments: argparse.Namespace) -> None:
     torch.manual_seed(arguments.seed)
     learner = kind(speech, arguments)
     purpose: dict[str, Any] = vars(arguments) | {"speech": speech.digest(), "start": None}

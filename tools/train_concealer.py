@@ -33,7 +33,7 @@ from adpcm_nn.playback.concealment.features import (
 )
 from adpcm_nn.playback.concealment.guesses import FORWARD, MODELLED
 from adpcm_nn.training.loop import Schedule
-from adpcm_nn.training.recordings import Recording, Split
+from adpcm_nn.training.recordings import Recording, SpeechSplit
 from adpcm_nn.training.signals import Signals
 from playback_training import PlaybackLearner, parser_for, train
 
@@ -200,7 +200,7 @@ class ConcealerLearner(PlaybackLearner):
     schedule = Schedule(16, 1000, 3e-3, 1)
     clips, batch = 1600, 64
 
-    def __init__(self, speech: Split, arguments: argparse.Namespace) -> None:
+    def __init__(self, speech: SpeechSplit, arguments: argparse.Namespace) -> None:
         super().__init__(speech, arguments)
         self.weights = first_weights()
         self._gap_losses = {samplerate: GapLoss(samplerate) for samplerate in SAMPLERATES}

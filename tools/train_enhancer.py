@@ -18,7 +18,7 @@ from torch import Tensor
 from adpcm_nn.playback import enhancer
 from adpcm_nn.playback.enhancer.frame import hop_length
 from adpcm_nn.training.loop import Schedule
-from adpcm_nn.training.recordings import Recording, Split
+from adpcm_nn.training.recordings import Recording, SpeechSplit
 from enhancer_training import frames
 from enhancer_training.examples import PREDICTORS, Examples, record
 from enhancer_training.loss import loss
@@ -34,7 +34,7 @@ class EnhancerLearner(PlaybackLearner):
     schedule = Schedule(24, 250, 5e-3, 1, 20, cooling_share=0.7, largest_gradient=0.5)
     clips, batch = 3000, 4
 
-    def __init__(self, speech: Split, arguments: argparse.Namespace) -> None:
+    def __init__(self, speech: SpeechSplit, arguments: argparse.Namespace) -> None:
         super().__init__(speech, arguments)
         self._network = Network()
         self.weights = self._network.weights()

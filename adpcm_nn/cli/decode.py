@@ -21,10 +21,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from adpcm_nn.cli.batch import run_jobs
+    from adpcm_nn.files.audio_writer import format_for
     from adpcm_nn.files.conversion import Conversion
     from adpcm_nn.files.g726.writer import G726Output
     from adpcm_nn.files.jobs import plan_jobs
-    from adpcm_nn.files.pcm_writer import format_for
 
     def output_for(suffix: str) -> G726Output | str:
         kind = known_formats.by_extension(suffix)

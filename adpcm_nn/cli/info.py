@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def _describe(name: str, given: InputOptions, arguments: Namespace) -> Facts:
     from adpcm_nn.files.api import describe
-    from adpcm_nn.files.pcm_reader import format_of
+    from adpcm_nn.files.audio_reader import format_of
 
     with Source(name) as source:
         kind = format_of(source, given)

@@ -84,7 +84,7 @@ def is_interactive() -> bool:
 
 
 def _read_input(arguments: Namespace, duration: int) -> Pcm:
-    from adpcm_nn.files.pcm_reader import read_recording
+    from adpcm_nn.files.audio_reader import read_recording
 
     stated = options.input_options(arguments)
     longest = LONGEST_INPUT_S * arguments.samplerate
@@ -104,7 +104,7 @@ def _read_input(arguments: Namespace, duration: int) -> Pcm:
 
 def prepare(arguments: Namespace) -> tuple[Hookup, Pcm | None]:
     """Check the files, and give the devices and the input file's samples."""
-    from adpcm_nn.files.pcm_writer import format_for
+    from adpcm_nn.files.audio_writer import format_for
     from adpcm_nn.live.devices import hook_up
     from adpcm_nn.option_checks import seconds_as_samples, whole_number
 
@@ -129,7 +129,7 @@ def play(
 ) -> None:
     """Run the session to its end, record it if asked, and say how it went."""
     from adpcm_nn.files.audio import Audio
-    from adpcm_nn.files.pcm_writer import format_for, write_audio
+    from adpcm_nn.files.audio_writer import format_for, write_audio
 
     meters, said = session.meters, ""
 

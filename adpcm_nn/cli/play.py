@@ -26,8 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    from adpcm_nn.files.audio_reader import format_of
     from adpcm_nn.files.conversion import parts_of
-    from adpcm_nn.files.pcm_reader import format_of
     from adpcm_nn.live.devices import DeviceError
     from adpcm_nn.live.player import play
 

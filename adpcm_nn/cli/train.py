@@ -17,7 +17,7 @@ from adpcm_nn.files.destination import check_destination, is_stream, refuse_over
 if TYPE_CHECKING:
     from adpcm_nn.training.loop import Training
     from adpcm_nn.training.recipe import Recipe
-    from adpcm_nn.training.recordings import Split
+    from adpcm_nn.training.recordings import SpeechSplit
     from adpcm_nn.training.validation import Score, Validation
 
 SHIPPED = "shipped"
@@ -79,9 +79,9 @@ def _recipe(arguments: Namespace) -> Recipe:
     return Recipe.of(start, design_changes(arguments.design or ""), **given)
 
 
-def _speech(arguments: Namespace, stack: contextlib.ExitStack) -> Split:
+def _speech(arguments: Namespace, stack: contextlib.ExitStack) -> SpeechSplit:
     from adpcm_nn.evaluation.corpus import Corpus
-    from adpcm_nn.training.recordings import Split, read_all, split
+    from adpcm_nn.training.recordings import SpeechSplit, read_all, split
 
     reading = options.input_options(arguments)
     corpora = [Corpus(each, reading) for each in (arguments.speech, arguments.validation) if each]
@@ -100,7 +100,7 @@ def _speech(arguments: Namespace, stack: contextlib.ExitStack) -> Split:
         for row in corpus.remarks:
             say("{file}: {remark}".format(**row))
     if arguments.validation:
-        return Split(parts[0], parts[1], "the speech given for validation")
+        return SpeechSplit(parts[0], parts[1], "the speech given for validation")
     return split(parts[0], arguments.speaker)
 
 

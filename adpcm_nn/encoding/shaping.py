@@ -13,7 +13,7 @@ import numpy as np
 from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import kernel
 from adpcm_nn.kernels.lanes import append, load, push, store, total, zeros
-from adpcm_nn.kernels.part import Part
+from adpcm_nn.kernels.part import LoopPart
 from adpcm_nn.kernels.records import Fields, Record
 
 #: The shaping filter's length, the order of A, and that order's lags rounded up for vectors.
@@ -69,7 +69,7 @@ def _fit_filter(shaper: Record, state: Record) -> None:
 
 
 @dataclass(frozen=True)
-class NoiseShaper(Part):
+class NoiseShaper(LoopPart):
     """`poles` and `zeros` are bandwidth factors from 0 to 1. If they are equal, noise is white."""
 
     poles: float

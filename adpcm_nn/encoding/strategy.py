@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from adpcm_nn.codecs.adpcm.rates.base import Cues
 from adpcm_nn.encoding.shaping import NoiseShaper
 from adpcm_nn.kernels.compiler import kernel
-from adpcm_nn.kernels.part import Part
+from adpcm_nn.kernels.part import LoopPart
 from adpcm_nn.kernels.records import Record
 
 
 @dataclass(frozen=True)
-class Control(Part):
+class Control(LoopPart):
     """Chooses a rate's side information. This base serves the rates that have none."""
 
     @kernel

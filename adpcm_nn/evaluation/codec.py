@@ -36,7 +36,7 @@ class Trial(NamedTuple):
     decode_s: float | None = None
 
 
-class Codec(NamedTuple):
+class ComparedCodec(NamedTuple):
     """One codec at one rate."""
 
     name: str

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from adpcm_nn.errors import OptionError
-from adpcm_nn.evaluation.codec import ORIGINAL, PRODUCT, Codec, Network, run_ours, warmed
+from adpcm_nn.evaluation.codec import ORIGINAL, PRODUCT, ComparedCodec, Network, run_ours, warmed
 from adpcm_nn.evaluation.outside import CodecFunction, folder_as_codec, run_function
 from adpcm_nn.evaluation.rivals import RIVALS
 from adpcm_nn.evaluation.weights import Models, Variant, variants
@@ -137,11 +137,11 @@ class CodecChooser:
     #: On what was left out.
     notes: list[str] = field(default_factory=list)
 
-    def choose(self, codecs: Codecs, models: Models = None) -> list[Codec]:
+    def choose(self, codecs: Codecs, models: Models = None) -> list[ComparedCodec]:
         entries = _entries(codecs) or _entries("usual")
         predictors = [entry.codec for entry in entries if isinstance(entry.codec, Predictor)]
         trained = iter(variants(predictors, models))
-        chosen: dict[str, tuple[Any, Codec]] = {}
+        chosen: dict[str, tuple[Any, ComparedCodec]] = {}
         for entry in entries:
             if isinstance(entry.codec, Predictor):
                 made = [each for variant in next(trained) for each in self._ours(entry, variant)]
@@ -162,21 +162,23 @@ class CodecChooser:
             return "it cannot be run through these packets and their losses"
         return rival.install if rival and not rival.is_installed() else None
 
-    def _outside(self, entry: _Entry) -> Iterator[Codec]:
+    def _outside(self, entry: _Entry) -> Iterator[ComparedCodec]:
         given, label, rate = entry
         if not isinstance(given, Path):
             about = "An outside codec, which counts its own bytes."
             name, labels = _labels(label, rate, label, about)
             run = partial(run_function, name, given)
-            yield Codec(name, run, labels, stays_here=not self.has_executor)
+            yield ComparedCodec(name, run, labels, stays_here=not self.has_executor)
             return
         if rate and rate.unit != "kbps":
             raise OptionError(f"state the rate of {label} in kbit/s, as in @16kbps")
         about = f"Audio decoded elsewhere. Its bitrate is {'as stated' if rate else 'not known'}."
         name, labels = _labels(label, rate, label, about)
-        yield Codec(name, folder_as_codec(name, given, rate and rate.number), labels, None, True)
+        yield ComparedCodec(
+            name, folder_as_codec(name, given, rate and rate.number), labels, None, True
+        )
 
-    def _rival(self, entry: _Entry) -> Iterator[Codec]:
+    def _rival(self, entry: _Entry) -> Iterator[ComparedCodec]:
         rival = RIVALS[entry.codec]
         only = {rate.kbps(): rate for rate in map(AskedRate.parse, rival.rates)}
         wanted = [rate.kbps() for rate in self.rates if not only or rate.kbps() in only]
@@ -192,9 +194,11 @@ class CodecChooser:
             name, labels = _labels(entry.label or entry.codec, rate, title, rival.about)
             labels["rival"] = entry.codec
             run = partial(warmed, partial(rival.run, kbps=kbps, network=self.network))
-            yield Codec(name, run, labels, parse_predictor("pole-zero") if has_predictor else None)
+            yield ComparedCodec(
+                name, run, labels, parse_predictor("pole-zero") if has_predictor else None
+            )
 
-    def _ours(self, entry: _Entry, variant: Variant) -> list[Codec]:
+    def _ours(self, entry: _Entry, variant: Variant) -> list[ComparedCodec]:
         """At the rates named; or at those usual ones that the options allow, variable if any is."""
         if rates := [entry.rate] if entry.rate else self.rates:
             return [self._ours_at(rate, entry.label, variant) for rate in rates]
@@ -210,7 +214,7 @@ class CodecChooser:
                 return made
         raise refused.popitem()[1]
 
-    def _ours_at(self, rate: AskedRate, label: str, variant: Variant) -> Codec:
+    def _ours_at(self, rate: AskedRate, label: str, variant: Variant) -> ComparedCodec:
         option, _, kind = UNITS[rate.unit]
         options: Any = {**self.options, option: rate.number}
         network, samplerate = self.network, self.samplerate
@@ -227,4 +231,4 @@ class CodecChooser:
         labels |= {"ours": True, "weights": variant.weights(codec.scheme.predictor)}
         # The variant's options are found where it runs, since they may name an installed file.
         run = partial(warmed, lambda clip: run_ours(clip, options | variant.options(), network))
-        return Codec(name, run, labels, codec.scheme.predictor)
+        return ComparedCodec(name, run, labels, codec.scheme.predictor)

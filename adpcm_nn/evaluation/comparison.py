@@ -12,7 +12,7 @@ from typing import Any
 import adpcm_nn
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.evaluation import opus, summary
-from adpcm_nn.evaluation.codec import ORIGINAL, PACKET_MS, Codec, Network
+from adpcm_nn.evaluation.codec import ORIGINAL, PACKET_MS, ComparedCodec, Network
 from adpcm_nn.evaluation.codec_names import USUAL_KBPS, AskedRate, CodecChooser, Codecs, is_named
 from adpcm_nn.evaluation.corpus import Clip, Corpus, Paths
 from adpcm_nn.evaluation.file_loop import measure_files
@@ -69,7 +69,7 @@ class Comparison:
         return {name: value for name, value in vars(self).items() if name != "excerpts"}
 
 
-def _score(codecs: list[Codec], clip: Clip, measures: list[str], kept: slice) -> Scored:
+def _score(codecs: list[ComparedCodec], clip: Clip, measures: list[str], kept: slice) -> Scored:
     seconds, scored = len(clip.pcm) / clip.samplerate, []
     gain_db = cache(lambda each: prediction_gain(clip.pcm, clip.samplerate, predictor=each))
     for codec in codecs:
@@ -90,7 +90,7 @@ def _score(codecs: list[Codec], clip: Clip, measures: list[str], kept: slice) ->
     return scored
 
 
-def _portable(codec: Codec, clip: Clip) -> Codec:
+def _portable(codec: ComparedCodec, clip: Clip) -> ComparedCodec:
     """One that must stay here is run now, and only its result travels."""
     trial = codec.run(clip) if codec.stays_here else None
     return codec._replace(run=lambda clip: trial) if trial else codec
@@ -212,7 +212,7 @@ def compare(
     names = [ORIGINAL, *(codec.name for codec in chosen)]
     exporter = None if export is None else Export(Path(export), names, corpus.paths, force)
 
-    def job(curve: list[Codec], clip: Clip) -> Callable[[], Scored]:
+    def job(curve: list[ComparedCodec], clip: Clip) -> Callable[[], Scored]:
         kept = slice(None) if exporter else plan.stretch(clip) or slice(0)
         return partial(_score, [_portable(codec, clip) for codec in curve], clip, taken, kept)
 

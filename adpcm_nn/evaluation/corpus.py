@@ -11,9 +11,9 @@ from statistics import median_low
 from typing import Any, NamedTuple
 
 from adpcm_nn.errors import CodecError, OptionError, reason_for
+from adpcm_nn.files.audio_reader import read_recording
 from adpcm_nn.files.folders import find_recordings
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
-from adpcm_nn.files.pcm_reader import read_recording
 from adpcm_nn.pcm import Pcm
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]

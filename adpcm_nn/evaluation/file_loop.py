@@ -20,7 +20,7 @@ from adpcm_nn.files.report import Progress
 from adpcm_nn.streams.runs import thread_count
 
 #: Prepares, in this process, a call that measures the clip in any.
-type Job[Result] = Callable[[Clip], Callable[[], Result]]
+type ClipJob[Result] = Callable[[Clip], Callable[[], Result]]
 
 #: Windows allows no more in one pool.
 MOST_PROCESSES = 61
@@ -86,7 +86,7 @@ def _skipping_on_failure(corpus: Corpus, clip: Clip) -> Iterator[None]:
 def measure_files[Result](
     corpus: Corpus,
     read: Callable[[Any], Clip | None],
-    jobs: Sequence[Job[Result]],
+    jobs: Sequence[ClipJob[Result]],
     progress: Progress,
     threads: int | None = None,
     executor: Executor | None = None,

@@ -14,8 +14,8 @@ from adpcm_nn.errors import CodecError, OptionError, reason_for
 from adpcm_nn.evaluation.codec import Trial
 from adpcm_nn.evaluation.corpus import MOST_SAMPLES, Clip
 from adpcm_nn.evaluation.measures import aligned
+from adpcm_nn.files.audio_reader import read_audio
 from adpcm_nn.files.folders import audio_files
-from adpcm_nn.files.pcm_reader import read_audio
 from adpcm_nn.pcm import Pcm, to_mono_int16
 
 #: Takes int16 samples and their rate. Gives the decoded audio, the bytes spent (or their number)

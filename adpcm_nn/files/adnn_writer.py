@@ -12,7 +12,7 @@ from adpcm_nn.codecs.g711 import law_tables
 from adpcm_nn.errors import CodecError
 from adpcm_nn.files import riff
 from adpcm_nn.files.audio import Audio, as_int16, gathered
-from adpcm_nn.files.pcm_writer import wave_header
+from adpcm_nn.files.audio_writer import wave_header
 from adpcm_nn.files.readers.adnn import facts_of
 from adpcm_nn.files.readers.metadata import MOST_CHUNK_BYTES
 from adpcm_nn.files.report import Tally, verify

@@ -16,11 +16,11 @@ from adpcm_nn.codecs.container.header import MAGIC, resembles_magic
 from adpcm_nn.errors import CodecError, DamageError, OptionError
 from adpcm_nn.files import known_formats, riff
 from adpcm_nn.files.audio import as_int16, to_float
+from adpcm_nn.files.audio_reader import format_of, open_audio
 from adpcm_nn.files.destination import destination
 from adpcm_nn.files.g726.reader import Unclear
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.known_formats import Format
-from adpcm_nn.files.pcm_reader import format_of, open_audio
 from adpcm_nn.files.readers.adnn import Decoding, details_of, scan, tags_of
 from adpcm_nn.files.source import Source
 from adpcm_nn.option_checks import ModelPath

@@ -12,13 +12,13 @@ from adpcm_nn.files import known_formats
 from adpcm_nn.files.adnn_writer import AdnnOutput, write_adnn
 from adpcm_nn.files.archive import add_recording, keep_original, origin_for, replacing_streams
 from adpcm_nn.files.audio import Audio, Block, excerpt, linear, mixed_to_mono, resampled
+from adpcm_nn.files.audio_reader import format_of, open_audio
+from adpcm_nn.files.audio_writer import write_audio
 from adpcm_nn.files.destination import check_destination, destination, refuse_overwriting
 from adpcm_nn.files.g726.writer import G726Output, write_g726
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.jobs import Job
 from adpcm_nn.files.known_formats import Format
-from adpcm_nn.files.pcm_reader import format_of, open_audio
-from adpcm_nn.files.pcm_writer import write_audio
 from adpcm_nn.files.readers.adnn import WHOLE, Decoding, scan
 from adpcm_nn.files.report import Progress, Report, Tally, reporting
 from adpcm_nn.files.source import Source

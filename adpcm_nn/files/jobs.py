@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.files import known_formats
+from adpcm_nn.files.audio_reader import is_playable
 from adpcm_nn.files.destination import refuse_overwriting
 from adpcm_nn.files.folders import Found, find_recordings
 from adpcm_nn.files.input_options import AS_STATED, InputOptions
 from adpcm_nn.files.naming import NAMES_SEARCHED, Names, possible_names, same_bytes, same_date
-from adpcm_nn.files.pcm_reader import is_playable
 from adpcm_nn.files.source import STANDARD_STREAM
 
 

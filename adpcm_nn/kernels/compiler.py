@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from adpcm_nn.errors import CompileError, OptionError
 from adpcm_nn.kernels.fingerprint import Unsure, digest_of, fingerprint, mark_as_kernel
-from adpcm_nn.kernels.signatures import Table, expected, signature_of
+from adpcm_nn.kernels.signatures import CallTable, expected, signature_of
 
 if TYPE_CHECKING:
     from adpcm_nn.kernels.codegen.objects import Compilation
@@ -150,7 +150,7 @@ def _specialised(
 ) -> Callable[..., Any]:
     from adpcm_nn.kernels.machine import python_function
 
-    table = (*Table(otherwise, nogil, _fail), *expected(arguments))
+    table = (*CallTable(otherwise, nogil, _fail), *expected(arguments))
     return python_function(_address(function, arguments, True), function.__name__, table)
 
 

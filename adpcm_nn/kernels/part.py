@@ -9,7 +9,7 @@ from adpcm_nn.kernels.records import Fields
 
 
 @dataclasses.dataclass(frozen=True)
-class Part:
+class LoopPart:
     """Options, as a frozen dataclass, and the methods that the sample loop compiles.
 
     In a compiled method, `self` is a record of `constants()` and `state` is a record of

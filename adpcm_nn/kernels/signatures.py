@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from adpcm_nn.kernels.records import visible
 
 
-class Table(NamedTuple):
+class CallTable(NamedTuple):
     """What an entry point is given with each call, followed by all that is `expected`."""
 
     #: Takes the call if the arguments are not as expected.

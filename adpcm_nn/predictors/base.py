@@ -12,7 +12,7 @@ import numpy as np
 
 from adpcm_nn.errors import OptionError
 from adpcm_nn.kernels.compiler import explaining_failures, kernel
-from adpcm_nn.kernels.part import Part
+from adpcm_nn.kernels.part import LoopPart
 from adpcm_nn.kernels.records import Record, make_records
 from adpcm_nn.option_checks import ModelPath
 
@@ -69,7 +69,7 @@ def _option_type(field: dataclasses.Field[Any]) -> type:
 
 
 @dataclasses.dataclass(frozen=True)
-class Predictor(Part):
+class Predictor(LoopPart):
     """Predicts each sample from the reconstructed samples before it.
 
     Subclasses are frozen dataclasses whose fields are their options. Defining one with a `name`

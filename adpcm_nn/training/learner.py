@@ -9,7 +9,7 @@ from torch import Tensor
 from adpcm_nn.predictors.gru.model import Model
 from adpcm_nn.training import examples, network
 from adpcm_nn.training.recipe import Recipe
-from adpcm_nn.training.recordings import Split
+from adpcm_nn.training.recordings import SpeechSplit
 from adpcm_nn.training.signals import Signals
 from adpcm_nn.training.validation import Score, Validation
 
@@ -28,7 +28,7 @@ def _first_weights(recipe: Recipe) -> network.Weights:
 
 
 class GruLearner:
-    def __init__(self, recipe: Recipe, speech: Split) -> None:
+    def __init__(self, recipe: Recipe, speech: SpeechSplit) -> None:
         self._design = recipe.design
         is_new = not recipe.start or recipe.start.unpack()[0] != recipe.design
         self._signals = Signals(speech.training, 1.0 if is_new else FINE_TUNING_VARIETY)

@@ -32,7 +32,7 @@ class Recording(NamedTuple):
         return len(self.pcm) / self.samplerate
 
 
-class Split(NamedTuple):
+class SpeechSplit(NamedTuple):
     training: list[Recording]
     held_aside: list[Recording]
     #: What was held aside, in words.
@@ -93,7 +93,7 @@ def _by_pattern(pattern: re.Pattern[str], name: str) -> str:
     return found[found.lastindex or 0]
 
 
-def split(recordings: Sequence[Recording], speaker: re.Pattern[str] | None) -> Split:
+def split(recordings: Sequence[Recording], speaker: re.Pattern[str] | None) -> SpeechSplit:
     """Hold whole speakers aside; of too few, whole recordings; of too few of those, their ends."""
     groupings: dict[str, Callable[[str], str]] = {
         "speakers": (lambda name: _by_pattern(speaker, name)) if speaker else speaker_of,
@@ -103,13 +103,13 @@ def split(recordings: Sequence[Recording], speaker: re.Pattern[str] | None) -> S
         if held := _hold_aside(recordings, group_of):
             groups = len({group_of(each.name) for each in recordings})
             some = ", ".join(sorted(held)[:4]) + ", ..." * (len(held) > 4)
-            return Split(
+            return SpeechSplit(
                 [each for each in recordings if group_of(each.name) not in held],
                 [each for each in recordings if group_of(each.name) in held],
                 f"{len(held)} of {groups} {kind} ({some})",
             )
     cuts = [(each, int((1 - HELD_SHARE) * len(each.pcm))) for each in recordings]
-    return Split(
+    return SpeechSplit(
         [each._replace(pcm=each.pcm[:cut]) for each, cut in cuts],
         [each._replace(pcm=each.pcm[cut:]) for each, cut in cuts],
         "the last tenth of each recording, as there are so few",

@@ -91,7 +91,7 @@ import adpcm_nn
 
 if __name__ == "__main__":
     DEFINITION
-    pcm = adpcm_nn.files.pcm_reader.read_audio(sys.argv[1])[0]
+    pcm = adpcm_nn.files.audio_reader.read_audio(sys.argv[1])[0]
     codecs = [Echo(share=0.5), "echo@4bit", {"half": lambda pcm, rate: (pcm // 2, 99)}]
     compare = partial(adpcm_nn.compare, sys.argv[1], codecs=codecs, bit_counts=[4], measures=())
     scores = lambda found: [(row["codec"], row["snr_db"], row["gain_db"]) for row in found.results]
@@ -123,7 +123,7 @@ def test_plugins_reach_any_executor(plugin, place, executor):
     source = SCRIPT.replace("DEFINITION", definition).replace("EXECUTOR", executor)
     source = source.replace("FIRST", BY_NAME if executor is POOL else "")
     (script := plugin.with_name("script.py")).write_text(
-        "import adpcm_nn.files.pcm_reader" + source
+        "import adpcm_nn.files.audio_reader" + source
     )
     done = subprocess.run(
         [sys.executable, script, CLIP], capture_output=True, text=True, timeout=240

@@ -11,8 +11,8 @@ import soundfile
 
 import adpcm_nn
 from adpcm_nn import g711, g726
+from adpcm_nn.files.audio_reader import read_recording
 from adpcm_nn.files.g726.headers import pack_header
-from adpcm_nn.files.pcm_reader import read_recording
 from support import CLIP, SPEECH, ffmpeg, file_bytes, read
 
 PCM = SPEECH[:24000]

@@ -16,8 +16,8 @@ from adpcm_nn import g711, g726
 from adpcm_nn.evaluation.measures import snr_db
 from adpcm_nn.files import riff
 from adpcm_nn.files.audio import as_int16
+from adpcm_nn.files.audio_reader import format_of, open_audio
 from adpcm_nn.files.g726.headers import pack_header
-from adpcm_nn.files.pcm_reader import format_of, open_audio
 from adpcm_nn.files.source import Source
 from support import SPEECH, ffmpeg, file_bytes
 

@@ -13,7 +13,7 @@ from adpcm_nn.errors import FormatError, OptionError
 from adpcm_nn.files import known_formats, riff
 from adpcm_nn.files.input_options import HIGHEST_SAMPLERATE
 from adpcm_nn.files.known_formats import TELEPHONE_RATE
-from adpcm_nn.files.readers.framing import Framing
+from adpcm_nn.files.readers.camera_framing import CameraFraming
 from adpcm_nn.files.readers.spans import Span
 from adpcm_nn.files.riff import UNKNOWN_SIZE
 from adpcm_nn.files.source import Source
@@ -43,7 +43,7 @@ class G726Storage:
     samplerate: int = TELEPHONE_RATE
     span: Span = field(default_factory=lambda: Span(0, None))
     samples: int | None = None
-    framing: Framing | None = None
+    framing: CameraFraming | None = None
 
 
 def _checked(layout: G726Storage, channels: int) -> G726Storage:

@@ -15,8 +15,12 @@ from adpcm_nn.files.g726.headers import MOST_PADDING, G726Storage, Octets, unpac
 from adpcm_nn.files.g726.probe import Ranking, Reading, likeliest_dialect
 from adpcm_nn.files.input_options import InputOptions
 from adpcm_nn.files.known_formats import TELEPHONE_RATE, Format
-from adpcm_nn.files.readers import framing
-from adpcm_nn.files.readers.framing import payload
+from adpcm_nn.files.readers.camera_framing import (
+    find_framing,
+    framing_given,
+    hisilicon_framing,
+    payload,
+)
 from adpcm_nn.files.readers.headerless import refuse_channels, samplerate_of
 from adpcm_nn.files.readers.spans import audio_bytes
 from adpcm_nn.files.source import Source
@@ -40,7 +44,7 @@ class Examination:
 
     def __init__(self, source: Source, layout: G726Storage, options: InputOptions) -> None:
         self._source, self._layout, self._options = source, layout, options
-        self._framing = framing.framing_given(options)
+        self._framing = framing_given(options)
         self._rankings: dict[tuple[int | None, str | None], Ranking] = {}
 
     @cached_property
@@ -50,7 +54,7 @@ class Examination:
         return self._source.read_at(span.offset, count)[: span.size]
 
     def _payload(self) -> bytes:
-        return b"".join(framing.payload([self._preview], self._framing))
+        return b"".join(payload([self._preview], self._framing))
 
     def ranking(self, bits: int | None = None, packing: str | None = None) -> Ranking:
         """Of the readings that fit these and the user's options."""
@@ -61,14 +65,14 @@ class Examination:
 
     def finds_g726(self) -> bool:
         """Whether data that nothing names is G.726 at all. Any bytes are legal at 2 bits."""
-        self._framing = self._framing or framing.find_framing(self._preview)
+        self._framing = self._framing or find_framing(self._preview)
         ranking = self.ranking()
         plausible = any(each.plausible for each in ranking.readings)
         return ranking.clear or (plausible and ranking.readings[0].bits > 2)
 
     def _find_framing(self) -> None:
         raw = self._layout.container == "raw"
-        self._framing = (framing.find_framing if raw else framing.hisilicon_framing)(self._preview)
+        self._framing = (find_framing if raw else hisilicon_framing)(self._preview)
         if self._framing:
             self._source.notes.append(self._framing.note)
 

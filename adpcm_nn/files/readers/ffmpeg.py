@@ -104,7 +104,7 @@ def _samplerate(container: Any, frame: Any) -> int:
     return next((rate for rate in _OPUS_RATES if rate >= went_in), 48000)
 
 
-class _Timeline:
+class _FrameJoiner:
     """Turns frames into blocks like the first frame's, with silence where their times skip."""
 
     def __init__(self, container: Any, first: Any) -> None:
@@ -221,15 +221,15 @@ def open_media(source: Source, file: IO[bytes], demuxer: str | None = None) -> A
 
     def blocks() -> Iterator[Block]:
         try:
-            yield from timeline.blocks(container, itertools.chain([first], frames))
+            yield from joiner.blocks(container, itertools.chain([first], frames))
             for further in streams:
-                yield from timeline.blocks(further, _decoded(further, source.faults))
+                yield from joiner.blocks(further, _decoded(further, source.faults))
         except FormatError as error:
             source.faults.append(str(error))
-        if timeline.silence_s and not source.faults:
+        if joiner.silence_s and not source.faults:
             # FLAC counts its samples, so there a gap is frames that were lost.
             remarks = source.faults if codec.name == "flac" else source.notes
-            remarks.append(f"its timestamps skip {timeline.silence_s:.2f} s, which is left silent")
+            remarks.append(f"its timestamps skip {joiner.silence_s:.2f} s, which is left silent")
 
     if source.suffix == ".mp3" and re.match(_MP3_FRAME, source.head(2)):
         demuxer = "mp3"  # FFmpeg is not told the name, and cannot tell a few frames without it.
@@ -240,13 +240,13 @@ def open_media(source: Source, file: IO[bytes], demuxer: str | None = None) -> A
     source.resources.callback(frames.close)
     if (first := next(frames, None)) is None:
         raise FormatError("none of its sound can be decoded")
-    context, timeline = container.streams.audio[0].codec_context, _Timeline(container, first)
+    context, joiner = container.streams.audio[0].codec_context, _FrameJoiner(container, first)
     codec, floats = context.codec, first.format.name.startswith(("flt", "dbl"))
     depth = "floating-point" if floats else f"{context.bits_per_raw_sample or 32}-bit"
     itu = codec.long_name.startswith("G.7")
     return Audio(
-        timeline.samplerate,
-        timeline.channels,
+        joiner.samplerate,
+        joiner.channels,
         gathered(blocks(), BLOCK_SAMPLES // 4),
         encoding=codec.long_name.split()[0] if itu else codec.canonical_name.upper(),
         depth=depth if first.format.bits > 16 else None,

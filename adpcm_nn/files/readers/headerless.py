@@ -9,7 +9,7 @@ from adpcm_nn.files.audio import LAWS, Audio
 from adpcm_nn.files.input_options import InputOptions
 from adpcm_nn.files.known_formats import Format
 from adpcm_nn.files.readers import sndfile
-from adpcm_nn.files.readers.framing import framing_given, hisilicon_framing, payload
+from adpcm_nn.files.readers.camera_framing import framing_given, hisilicon_framing, payload
 from adpcm_nn.files.source import Source, spooled
 
 NO_RATE = (

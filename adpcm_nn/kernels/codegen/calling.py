@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from adpcm_nn.kernels.codegen.lane_type import operation
 from adpcm_nn.kernels.compiler import call, call_python
 from adpcm_nn.kernels.records import HIDDEN, copy_into, visible
-from adpcm_nn.kernels.signatures import Table, is_contiguous
+from adpcm_nn.kernels.signatures import CallTable, is_contiguous
 
 _POINTER, _INT, _SIZE = cgutils.voidptr_t, cgutils.int32_t, cgutils.intp_t
 _RETURNED, _RETURNED_NONE, _PYTHON_ERROR = map(_INT, (0, -2, -1))
@@ -40,7 +40,7 @@ def numba_type(value: Any) -> Any:
 
 
 class _Door:
-    """Writes a CPython function that takes a `signatures.Table` and a vector of arguments."""
+    """Writes a CPython function that takes a `signatures.CallTable` and a vector of arguments."""
 
     def __init__(self, context: Any, module: Any, name: str) -> None:
         kind = ir.FunctionType(_POINTER, [_POINTER, _POINTER.as_pointer(), _SIZE])
@@ -48,7 +48,7 @@ class _Door:
         self._table, self._given, self._count = function.args
         self._context, self._builder = context, ir.IRBuilder(function.append_basic_block())
         self._python = context.get_python_api(self._builder)
-        self._places = count(len(Table._fields))
+        self._places = count(len(CallTable._fields))
         self._misfit = function.append_basic_block()
         with self._builder.goto_block(self._misfit):
             passed = self._entry("otherwise"), self._given, self._count, _POINTER(None)
@@ -69,7 +69,7 @@ class _Door:
         return self._word(items, place, _POINTER, tuple.__basicsize__)
 
     def _entry(self, name: str) -> Any:
-        return self._item(self._table, Table._fields.index(name))
+        return self._item(self._table, CallTable._fields.index(name))
 
     def _expected(self) -> Any:
         return self._item(self._table, next(self._places))

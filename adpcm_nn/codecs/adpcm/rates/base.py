@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from adpcm_nn.codecs.adpcm.rules.step_rule import StepRule
 from adpcm_nn.codecs.bitstream.bit_packing import Bytes
 from adpcm_nn.kernels.compiler import kernel
-from adpcm_nn.kernels.part import Part
+from adpcm_nn.kernels.part import LoopPart
 from adpcm_nn.kernels.records import Record
 
 #: Numbers that the caller hands in with a frame. The rate and its control give them a meaning.
@@ -19,7 +19,7 @@ MOST_BYTES_PER_SAMPLE = 7
 
 
 @dataclass(frozen=True)
-class Rate(Part):
+class Rate(LoopPart):
     """In the methods, `rule` is the step rule's state, already started afresh if `key` is set.
 
     For each sample the loop asks `side_due`. If so, one whole number of side information is

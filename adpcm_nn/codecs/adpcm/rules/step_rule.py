@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from adpcm_nn.kernels.part import Part
+from adpcm_nn.kernels.part import LoopPart
 from adpcm_nn.kernels.records import Record
 
 
 @dataclass(frozen=True)
-class StepRule(Part):
+class StepRule(LoopPart):
     """Maps residuals, in 16-bit units, to codes and back.
 
     For each sample the loop calls `prepare`, then `quantize` in the encoder only, then

@@ -167,7 +167,7 @@ def open_audio(
     return excerpt(audio, *decoding.span(audio.samplerate))
 
 
-class Recording(NamedTuple):
+class MonoRecording(NamedTuple):
     pcm: Pcm
     samplerate: int
     #: What the user should be told, such as that the file is cut short.
@@ -179,7 +179,7 @@ def read_recording(
     samplerate: int | None = None,
     most_samples: int | None = None,
     options: InputOptions = AS_STATED,
-) -> Recording:
+) -> MonoRecording:
     """A recording, or its opening, as int16 mono. Raises CodecError or OSError."""
     with Source(name) as source:
         audio = open_audio(source, format_of(source, options), options)
@@ -188,7 +188,7 @@ def read_recording(
             needed = math.ceil(most_samples * audio.samplerate / samplerate) + _MARGIN_SAMPLES
             audio = excerpt(audio, 0, needed)
         pcm = as_int16(resampled(mixed_to_mono(audio), samplerate)).read()
-        return Recording(pcm[:most_samples, 0], samplerate, [*audio.notes, *audio.faults])
+        return MonoRecording(pcm[:most_samples, 0], samplerate, [*audio.notes, *audio.faults])
 
 
 def read_audio(

@@ -21,7 +21,7 @@ _EXAMINED_BYTES = 1 << 17
 Bytes = NDArray[np.uint8]
 
 
-class Framing(NamedTuple):
+class CameraFraming(NamedTuple):
     size: int
     header: int
     #: Where the first whole frame starts.
@@ -35,11 +35,15 @@ class Framing(NamedTuple):
         return f"each {self.size} bytes open with a header of {self.header}, skipped as by {self}"
 
 
-def framing_given(options: InputOptions) -> Framing | None:
-    return Framing(options.packet_size, options.packet_header or 0) if options.packet_size else None
+def framing_given(options: InputOptions) -> CameraFraming | None:
+    return (
+        CameraFraming(options.packet_size, options.packet_header or 0)
+        if options.packet_size
+        else None
+    )
 
 
-def payload(chunks: Iterable[bytes], framing: Framing | None) -> Iterator[bytes]:
+def payload(chunks: Iterable[bytes], framing: CameraFraming | None) -> Iterator[bytes]:
     """The chunks without the header of each frame."""
     position = 0
     for chunk in chunks:
@@ -50,14 +54,14 @@ def payload(chunks: Iterable[bytes], framing: Framing | None) -> Iterator[bytes]
         yield chunk
 
 
-def hisilicon_framing(data: bytes) -> Framing | None:
+def hisilicon_framing(data: bytes) -> CameraFraming | None:
     """The commonest kind: 0, 1, the payload's size in 16-bit words, and one more byte."""
     if len(data) < 4 or data[:2] != b"\0\1" or data[2] < SHORTEST_FRAME // 2:
         return None
     size = 4 + 2 * data[2]
     headers = [data[start : start + 3] for start in range(0, len(data) - 3, size)]
     fits = len(headers) > 1 and headers.count(data[:3]) >= _REGULAR * len(headers)
-    return Framing(size, 4) if fits else None
+    return CameraFraming(size, 4) if fits else None
 
 
 def _candidate_sizes(octets: Bytes) -> list[int]:
@@ -74,7 +78,7 @@ def _candidate_sizes(octets: Bytes) -> list[int]:
     return [int(size) for size in sizes[sizes >= SHORTEST_FRAME][:_MOST_CANDIDATES]]
 
 
-def _framing_of_size(octets: Bytes, size: int) -> Framing | None:
+def _framing_of_size(octets: Bytes, size: int) -> CameraFraming | None:
     frames = octets[: len(octets) // size * size].reshape(-1, size)
     steps = frames[1:] - frames[:-1]
     busy = (steps != 0).mean(axis=1) > 0.3
@@ -94,10 +98,10 @@ def _framing_of_size(octets: Bytes, size: int) -> Framing | None:
         header, start = header + start, 0
     # Looped audio can settle on the same two bytes each time round, but not at the file's start.
     fits = (4 if start else 2) <= header <= min(LONGEST_HEADER, size // 2, 2 * len(regular))
-    return Framing(size, header, start) if fits else None
+    return CameraFraming(size, header, start) if fits else None
 
 
-def find_framing(data: bytes) -> Framing | None:
+def find_framing(data: bytes) -> CameraFraming | None:
     """Any repeating header in G.726, whose codes have no period of their own."""
     octets = np.frombuffer(data[:_EXAMINED_BYTES], np.uint8)
     if known := hisilicon_framing(data[:_EXAMINED_BYTES]):
