@@ -22,6 +22,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from adpcm_nn.codecs.g726 import loop as g726_loop
+from adpcm_nn.dsp.recent import copy_of
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.kernels.records import copy_records
 from adpcm_nn.pcm import to_mono_int16, to_octets
@@ -34,11 +35,6 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 }
 # A call on fewer items keeps the GIL: it is over long before the GIL could be won back.
 _BRIEF = 4096
-
-
-def _copy(array: NDArray[Any]) -> NDArray[Any]:
-    """Unlike NumPy's own, it keeps the GIL."""
-    return np.frombuffer(bytearray(array.tobytes()), array.dtype)
 
 
 class _Stream:
@@ -76,7 +72,7 @@ class Encoder(_Stream):
 
     def encode(self, pcm: ArrayLike) -> bytes:
         """The bytes that these samples complete."""
-        samples = _copy(to_octets(pcm) if self.law else to_mono_int16(pcm))
+        samples = copy_of(to_octets(pcm) if self.law else to_mono_int16(pcm))
         bits = self._held_bits + len(samples) * self._packed_bits
         data = np.empty(bits // 8 + 1, np.uint8)
         loop = g726_loop.encoder(self.dialect, bool(self.law), len(samples) < _BRIEF)
@@ -98,7 +94,7 @@ class Decoder(_Stream):
 
     def decode(self, data: ArrayLike) -> NDArray[Any]:
         """The samples of the codes that these bytes complete."""
-        octets = _copy(to_octets(data))
+        octets = copy_of(to_octets(data))
         if not self.packing and (octets >> self.bits).any():
             raise CodecError(
                 f"unpacked {self.bits}-bit codes must be below {1 << self.bits}, not {octets.max()}"
@@ -111,7 +107,7 @@ class Decoder(_Stream):
 
     def pass_over(self, guess: ArrayLike) -> None:
         """Adapt as if codes that were lost had stood for these linear samples."""
-        samples, state = _copy(to_mono_int16(guess)), copy_records(self._state)
+        samples, state = copy_of(to_mono_int16(guess)), copy_records(self._state)
         loop = g726_loop.encoder(self.dialect, False, len(samples) < _BRIEF)
         loop(self._constants, state, samples, np.empty(len(samples) + 2, np.uint8))
         state["cursor"] = self._state["cursor"]

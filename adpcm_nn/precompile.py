@@ -29,6 +29,7 @@ from adpcm_nn.predictors.base import BUILT_IN, Predictor
 from adpcm_nn.predictors.gru.model import SHIPPED
 from adpcm_nn.predictors.gru.predictor import Gru
 from adpcm_nn.predictors.linking import link
+from adpcm_nn.streams.runs import thread_count
 
 #: Each takes some 300 MB, and more of them would mostly compile the same kernels.
 MOST_PROCESSES = 4
@@ -160,7 +161,7 @@ def main() -> int:
     # numba then optimises for the plainest of the processors, whose code suits them all.
     os.environ.update(NUMBA_CPU_NAME=fitting[-1].name, NUMBA_CPU_FEATURES="")
     os.environ.update(OPENBLAS_NUM_THREADS="1")
-    processes = min(os.cpu_count() or 1, MOST_PROCESSES)
+    processes = min(thread_count(None), MOST_PROCESSES)
     with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
         used, finished = zip(*pool.map(_files_for, JOBS), strict=True)
     for outdated in set(store.BUILT.folder.glob("*")).difference(*used):

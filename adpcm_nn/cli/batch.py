@@ -5,7 +5,15 @@ from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from typing import NamedTuple
 
-from adpcm_nn.cli.messages import FAILED, complain, counted, progress_bar, say, say_passed_over
+from adpcm_nn.cli.messages import (
+    FAILED,
+    complain,
+    counted,
+    progress_bar,
+    say,
+    say_about,
+    say_passed_over,
+)
 from adpcm_nn.errors import CodecError, reason_for
 from adpcm_nn.files.conversion import Conversion, convert
 from adpcm_nn.files.destination import is_closed_pipe, remove_unfinished
@@ -51,8 +59,7 @@ def _facts(tally: Tally, speed: float) -> str:
 
 
 def _say_done(job: Job, report: Report, remarks: list[str], elapsed_s: float) -> None:
-    for remark in remarks:
-        say(f"adpcm-nn: {job.source}: {remark}")
+    say_about(job.source, *remarks)
     speed = sum(each.length / each.samplerate for each in report.outputs) / elapsed_s
     for tally in report.outputs:
         say(f"{tally.title or job.source} -> {tally.target}: {_facts(tally, speed)}")
@@ -113,8 +120,7 @@ class _Summary:
         say_passed_over(self._plan.found)
         problems = {"not kept": self._lost, "not whole": self._damaged, "left out": self._left_out}
         for heading, lines in problems.items():
-            for line in sorted(lines):
-                say(f"adpcm-nn: {heading}: {line}")
+            say_about(heading, *sorted(lines))
         say(f"adpcm-nn: {self._totals()}")
         return FAILED if self._damaged or self._left_out else 0
 

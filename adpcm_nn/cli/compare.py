@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import adpcm_nn
 from adpcm_nn.cli import options
-from adpcm_nn.cli.messages import print_table, printable, progress_bar, say
+from adpcm_nn.cli.messages import print_table, printable, progress_bar, say, say_of_files
 from adpcm_nn.files.destination import check_destination, destination, is_stream, refuse_overwriting
 from adpcm_nn.files.folders import find_recordings
 
@@ -147,10 +147,7 @@ def run(arguments: Namespace) -> int:
     elif "-" not in outputs:
         _print_tables(comparison, arguments.per_file)
         notes = [*notes, *tables.legend(comparison)]
-    for row in comparison.skipped:
-        say("skipped {file}: {reason}".format(**row))
-    for row in comparison.remarks:
-        say("{file}: {remark}".format(**row))
+    say_of_files(comparison.skipped, comparison.remarks)
     for note in notes:
         for line in textwrap.wrap(note, 100, break_on_hyphens=False):
             say(line)

@@ -4,7 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from adpcm_nn.cli import options
-from adpcm_nn.cli.messages import print_table, progress_bar, say
+from adpcm_nn.cli.messages import print_table, progress_bar, say, say_of_files
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,8 +50,7 @@ def run(arguments: Namespace) -> int:
             for row in found["results"]
         ]
         print_table(("predictor", "gain, dB", "95% interval", "weights"), rows)
-    for row in found["skipped"]:
-        say("skipped {file}: {reason}".format(**row))
+    say_of_files(found["skipped"])
     for note in found["notes"]:
         say(note)
     return 0

@@ -14,6 +14,7 @@ from adpcm_nn.cli.messages import (
     printable,
     progress_bar,
     say,
+    say_about,
     say_passed_over,
 )
 from adpcm_nn.errors import CodecError, reason_for
@@ -77,8 +78,7 @@ def _tell_of_one(name: str, given: InputOptions, arguments: Namespace) -> int:
         print(json.dumps(facts, indent=2))
     else:
         _print(facts)
-    for remark in (*facts["notes"], *facts["faults"]):
-        say(f"adpcm-nn: {name}: {remark}")
+    say_about(name, *facts["notes"], *facts["faults"])
     return FAILED if facts["faults"] else 0
 
 
@@ -108,7 +108,7 @@ def _tell_of_many(given: InputOptions, arguments: Namespace) -> int:
         print_table(("file", "format", "Hz", "channels", "seconds", "state"), map(_row, files))
     say_passed_over(found)
     for facts in (faulty := [each for each in files if not each["whole"]]):
-        say(f"adpcm-nn: {facts['file']}: {'; '.join(facts['faults'])}")
+        say_about(facts["file"], "; ".join(facts["faults"]))
     say(f"adpcm-nn: {len(files) - len(faulty)} of {counted(len(files), 'file')} whole")
     return FAILED if faulty else 0
 

@@ -43,7 +43,20 @@ def say_passed_over(found: Found | None) -> None:
     if found and found.others:
         kinds = [kind or "no extension" for kind, _ in found.others.most_common()]
         named = ", ".join(kinds[:_MOST_KINDS_NAMED]) + "..." * (len(kinds) > _MOST_KINDS_NAMED)
-        say(f"adpcm-nn: passed over {counted(found.other_files, 'other file')} ({named})")
+        say(f"adpcm-nn: passed over {counted(found.others.total(), 'other file')} ({named})")
+
+
+def say_of_files(skipped: Iterable[dict[str, Any]], remarks: Iterable[dict[str, Any]] = ()) -> None:
+    """These are the rows of a `Corpus`."""
+    for row in skipped:
+        say("skipped {file}: {reason}".format(**row))
+    for row in remarks:
+        say("{file}: {remark}".format(**row))
+
+
+def say_about(name: object, *remarks: str) -> None:
+    for remark in remarks:
+        say(f"adpcm-nn: {name}: {remark}")
 
 
 class MessageHandler(logging.Handler):

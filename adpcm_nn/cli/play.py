@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from adpcm_nn.cli import captures, options
-from adpcm_nn.cli.messages import FAILED, complain, progress_bar, say
+from adpcm_nn.cli.messages import FAILED, complain, progress_bar, say, say_about
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.files.source import Source
 
@@ -47,6 +47,5 @@ def run(arguments: Namespace) -> int:
                     say(f"{title or name}: played {seconds:.2f} s")
     except CodecError as error:
         return complain(error, None if isinstance(error, DeviceError) else name)
-    for remark in (*source.notes, *source.faults):
-        say(f"adpcm-nn: {name}: {remark}")
+    say_about(name, *source.notes, *source.faults)
     return FAILED if source.faults else 0

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from adpcm_nn.cli import options
-from adpcm_nn.cli.messages import progress_bar, say
+from adpcm_nn.cli.messages import progress_bar, say, say_of_files
 from adpcm_nn.errors import CodecError, OptionError
 from adpcm_nn.files import known_formats
 from adpcm_nn.files.destination import check_destination, is_stream, refuse_overwriting
@@ -95,10 +95,7 @@ def _speech(arguments: Namespace, stack: contextlib.ExitStack) -> SpeechSplit:
         scratch = stack.enter_context(tempfile.TemporaryFile(dir=arguments.output.parent))
         with progress_bar("reading") as progress:
             parts.append(read_all(corpus, scratch, progress))
-        for row in corpus.skipped:
-            say("skipped {file}: {reason}".format(**row))
-        for row in corpus.remarks:
-            say("{file}: {remark}".format(**row))
+        say_of_files(corpus.skipped, corpus.remarks)
     if arguments.validation:
         return SpeechSplit(parts[0], parts[1], "the speech given for validation")
     return split(parts[0], arguments.speaker)

@@ -1,12 +1,13 @@
 """Keeps and copies samples without numpy, which lets go of the GIL to copy more than 500."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adpcm_nn.pcm import Pcm
 
 
-def copy_of(pcm: Pcm) -> Pcm:
-    return np.frombuffer(bytearray(pcm.tobytes()), np.int16)
+def copy_of[Sample: np.generic](samples: NDArray[Sample]) -> NDArray[Sample]:
+    return np.frombuffer(bytearray(samples.tobytes()), samples.dtype)
 
 
 def joined(pieces: list[Pcm]) -> Pcm:

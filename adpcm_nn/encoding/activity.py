@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from adpcm_nn.codecs.adpcm.layouts import SAMPLES_PER_PAUSE, Pause
 from adpcm_nn.dsp import fourier
 from adpcm_nn.dsp.all_pole import Floats
-from adpcm_nn.dsp.recent import Recent
+from adpcm_nn.dsp.recent import Recent, joined
 from adpcm_nn.kernels.compiler import entry_point, kernel
 from adpcm_nn.kernels.records import Record, make_records
 from adpcm_nn.pcm import FULL_SCALE, Pcm
@@ -225,7 +225,7 @@ class ActivityDetector:
 
     def active(self, pcm: Pcm) -> NDArray[np.bool_]:
         """For each of the next whole blocks, whether it must be sent."""
-        signal = np.frombuffer(self._earlier.pcm.tobytes() + pcm.tobytes(), np.int16)
+        signal = joined([self._earlier.pcm, pcm])
         self._earlier.add(pcm)
         active = np.empty(len(pcm) // self._block_samples, np.bool_)
         entry_point(_decide)(self._state, self._analysis, signal, active)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from adpcm_nn.codecs.adpcm.rates.base import Cues
 from adpcm_nn.codecs.adpcm.rates.variable import HIGHEST_GAIN, LOWEST_GAIN, gain_period
 from adpcm_nn.codecs.adpcm.rules.uniform_rule import GAIN_STEPS_PER_OCTAVE
+from adpcm_nn.encoding.rate_plan import second_of
 from adpcm_nn.encoding.strategy import Control
 from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import kernel
@@ -46,7 +47,7 @@ class RateControl(Control):
     first_bias: float = 0.0
 
     def constants(self, samplerate: int) -> Fields:
-        counted_rate = float(max(samplerate, 8000))
+        counted_rate = float(second_of(samplerate))
         period_s = gain_period(samplerate) / counted_rate
         return {**super().constants(samplerate), "samplerate": counted_rate, "period_s": period_s}
 

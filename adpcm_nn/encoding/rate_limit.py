@@ -7,7 +7,7 @@ import math
 
 from adpcm_nn.encoding.channel import ChannelEncoder
 from adpcm_nn.encoding.frame_plan import TrackPlan
-from adpcm_nn.encoding.rate_plan import coarser
+from adpcm_nn.encoding.rate_plan import coarser, second_of
 from adpcm_nn.pcm import Pcm
 
 #: A run may take this share of its rate beyond the plan. Speech seldom does.
@@ -23,7 +23,7 @@ class LimitedEncoder:
 
     def __init__(self, coder: ChannelEncoder, samplerate: int) -> None:
         self._coder = coder
-        self._second = max(samplerate, 8000)  # Below that, time is counted in samples.
+        self._second = second_of(samplerate)
         self._samples = 0
         self._overrun_bits = 0.0
 

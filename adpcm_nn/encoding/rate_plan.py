@@ -93,11 +93,16 @@ def estimated_loudness(samples: Pcm, period: int, order: int = 2) -> Series:
     return loudness
 
 
+def second_of(samplerate: int) -> int:
+    """The samples that rate control takes for a second. Below 8 kHz, time is counted in samples."""
+    return max(samplerate, 8000)
+
+
 class RatePlan:
     """Plans the frames of one channel, in order."""
 
     def __init__(self, law: StepLaw, samplerate: int) -> None:
-        self._samplerate = max(samplerate, 8000)  # Below that, time is counted in samples.
+        self._samplerate = second_of(samplerate)
         self._period = gain_period(samplerate)
         self._freedom = 1 - law.companding
         self._last_second = np.zeros(0)

@@ -53,7 +53,7 @@ class Corpus:
         self._options = found.options
         self._names = _short_names(self.paths)
         self._stems = Counter(path.stem for path in self.paths)
-        self._other_files = found.other_files
+        self._other_files = found.others.total()
         #: Rows for the files that are not measured, and for remarks on those that are.
         self.skipped: list[dict[str, Any]] = []
         self.remarks: list[dict[str, Any]] = []

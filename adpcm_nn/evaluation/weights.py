@@ -1,12 +1,11 @@
 """Which weights each row of a comparison has: the user's, and the shipped ones most like them."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from adpcm_nn.errors import CodecError, OptionError
-from adpcm_nn.option_checks import ModelPath
+from adpcm_nn.option_checks import ModelPath, model_path
 from adpcm_nn.predictors.base import Predictor
 from adpcm_nn.predictors.gru.model import SHIPPED
 from adpcm_nn.predictors.gru.predictor import Gru
@@ -49,10 +48,8 @@ class Variant(NamedTuple):
 def _labelled(models: Models) -> dict[str, Path]:
     """By the shortest kind of name that tells the files apart."""
     listed: Any = models if isinstance(models, list | tuple) else [models] * (models is not None)
-    for model in listed:
-        if not isinstance(model, str | os.PathLike):
-            raise OptionError(f"model must be the path of a weights file, not {model!r}")
-    paths = list({Path(model).resolve(strict=True): Path(model) for model in listed}.values())
+    given = [Path(model_path(model)) for model in listed]
+    paths = list({path.resolve(strict=True): path for path in given}.values())
     for labels in (
         [path.stem for path in paths],
         [path.name for path in paths],

@@ -51,10 +51,6 @@ class Found:
     options: dict[Path, InputOptions] = field(default_factory=dict)
     kinds: dict[Path, Format | None] = field(default_factory=dict)
 
-    @property
-    def other_files(self) -> int:
-        return self.others.total()
-
 
 def _walk(top: Path, found: Found, hidden: bool) -> Iterator[Path]:
     """All but the folders under `top`. Links are followed last, and no folder is seen twice."""

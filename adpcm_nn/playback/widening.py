@@ -17,6 +17,7 @@ from adpcm_nn.codecs.adpcm.layouts import WEIGHT_ONE
 from adpcm_nn.codecs.adpcm.top_band import LOWEST_DB, MOST_BANDS, STEP_DB, Levels
 from adpcm_nn.codecs.container.frames import Frame
 from adpcm_nn.codecs.container.header import Header
+from adpcm_nn.dsp.recent import copy_of
 from adpcm_nn.dsp.resampling import Resampler
 from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import entry_point
@@ -131,7 +132,7 @@ class Widener:
         entry_point(_sizes)(levels, gain, rms)
         swell = np.empty(len(coded), np.float32)
         rate = min(1000 / (ENVELOPE_MS * self._coded_rate), 1.0)
-        entry_point(_follow)(np.frombuffer(coded.tobytes(), np.int16), len(levels), rate, swell)
+        entry_point(_follow)(copy_of(coded), len(levels), rate, swell)
         self._descriptions.append(_Description(channel, range(first, stop), time, rms, swell, seed))
 
     def widen(self, pcm: Pcm, length: int | None = None) -> Pcm:

@@ -51,16 +51,6 @@ def _checked(data: bytes) -> bytes:
     return data
 
 
-def _converted(values: Pcm, source: str | None, dtype: str) -> Samples:
-    """`source` is what a lossless stream was made from."""
-    if dtype == "uint8":
-        if source != "mu" and source != "a":
-            raise OptionError("only a lossless stream of G.711 decodes to uint8 octets")
-        return as_octets(values, source)
-    pcm = as_linear(values, source)
-    return pcm if dtype == "int16" else pcm.astype(dtype) / FULL_SCALE
-
-
 class Decoder:
     """Decodes a `.adnn` stream chunk by chunk, to samples of shape (n,) or (n, channels).
 
@@ -112,15 +102,15 @@ class Decoder:
 
     def decode(self, data: bytes) -> Samples:
         """The samples that these bytes complete."""
-        return self._joined(self.blocks(data))
+        return self._joined(*self.blocks(data))
 
     def flush(self) -> Samples:
         """Say that no more bytes come, and return any samples that were held back."""
-        return self._joined(self.blocks(b"", final=True))
+        return self._joined(*self.blocks(b"", final=True))
 
     def read(self, file: IO[bytes]) -> tuple[Samples, int]:
         """All of `blocks_in` at once, and the sample rate."""
-        pcm = self._joined(self.blocks_in(file))
+        pcm = self._joined(*self.blocks_in(file))
         assert self.samplerate is not None
         return pcm, self.samplerate
 
@@ -132,10 +122,9 @@ class Decoder:
                 return
         yield from self.blocks(b"", final=True)
 
-    def _joined(self, blocks: Iterator[Samples]) -> Samples:
-        held = list(blocks)
+    def _joined(self, *blocks: Samples) -> Samples:
         channels = self.header.channels if self.header else 1
-        pcm = np.concatenate([np.zeros((0, channels), self._dtype), *held])
+        pcm = np.concatenate([np.zeros((0, channels), self._dtype), *blocks])
         return pcm[:, 0] if channels == 1 else pcm
 
     def blocks(self, data: bytes, *, final: bool = False) -> Iterator[Samples]:
@@ -143,9 +132,18 @@ class Decoder:
         if self.finished or self._closed:
             return
         self._closed = final
-        for pcm in self._int16_blocks(data, final):
-            assert self._stream is not None
-            yield _converted(pcm, self._stream.header.lossless, self._dtype)
+        for event in self._scanner.events(_checked(data), final=final):
+            if isinstance(event, Header):
+                self._stream = self._open(event)
+            elif stream := self._stream:
+                made = stream.take(event) if isinstance(event, Frame) else stream.close(event)
+                yield from map(self._converted, made)
+            if self.finished:
+                break
+        if (stream := self._stream) and not self.finished:
+            is_cut = final and not self._scanner.ended
+            made = stream.close(self._scanner.end_so_far()) if is_cut else stream.drain()
+            yield from map(self._converted, made)
         for fault in self._scanner.faults[self._faults_told :]:
             self._faults_told += 1
             self._report(Damage(fault, 0.0, 0.0))
@@ -153,22 +151,15 @@ class Decoder:
             seconds = self._scanner.length / self.header.samplerate
             self._report(Damage(f"the stream is cut short or damaged after {seconds:.2f} s", 0, 0))
 
-    def _int16_blocks(self, data: bytes, final: bool) -> Iterator[Pcm]:
-        for event in self._scanner.events(_checked(data), final=final):
-            if isinstance(event, Header):
-                self._stream = self._open(event)
-            elif self._stream:
-                yield from (
-                    self._stream.take(event)
-                    if isinstance(event, Frame)
-                    else self._stream.close(event)
-                )
-            if self.finished:
-                return
-        if self._stream and final and not self._scanner.ended:
-            yield from self._stream.close(self._scanner.end_so_far())
-        elif self._stream:
-            yield from self._stream.drain()
+    def _converted(self, values: Pcm) -> Samples:
+        assert self._stream is not None
+        source = self._stream.header.lossless
+        if self._dtype == "uint8":
+            if source != "mu" and source != "a":
+                raise OptionError("only a lossless stream of G.711 decodes to uint8 octets")
+            return as_octets(values, source)
+        pcm = as_linear(values, source)
+        return pcm if self._dtype == "int16" else pcm.astype(self._dtype) / FULL_SCALE
 
     def _wanted(self, samplerate: int) -> range:
         start, length = (seconds_as_samples(*item, samplerate) for item in self._span_s.items())

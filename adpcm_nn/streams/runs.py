@@ -32,7 +32,7 @@ def thread_count(threads: int | None) -> int:
     """By default, one for each core that this process may run on."""
     if threads is not None:
         return whole_number("threads", threads, 1, 1024)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def run_all[Result](jobs: Sequence[Callable[[], Result]], threads: int) -> list[Result]:

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from adpcm_nn.codecs.adpcm.rules.residual_model import DEGREES_OF_FREEDOM
+from adpcm_nn.kernels.arithmetic import within
 from adpcm_nn.kernels.compiler import compiled, kernel
-from adpcm_nn.kernels.lanes import load, maximum, minimum, piece, store, window, zeros
+from adpcm_nn.kernels.lanes import load, piece, store, window, zeros
 from adpcm_nn.kernels.records import make_records
 from adpcm_nn.predictors.gru.model import weight_shapes
 from adpcm_nn.predictors.gru.network import LARGEST, gates
@@ -28,7 +29,7 @@ def accumulate(sums: Any, matrix: Any, inputs: Any) -> Any:
 
 @kernel
 def _squash_slope(lanes: Any) -> Any:
-    lanes = minimum(maximum(lanes, -3.0), 3.0)
+    lanes = within(lanes, -3.0, 3.0)
     root = (9.0 - lanes * lanes) / (9.0 + 3.0 * lanes * lanes)
     return root * root
 
@@ -108,7 +109,7 @@ def first_weights(design: dict[str, float]) -> Weights:
 def outputs(
     weights: Weights, inputs: Tensor, candidates: Tensor, first: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """What `gru_network.step` gives, for whole sequences."""
+    """What `gru.network.step` gives, for whole sequences."""
     front = torch.addmm(weights["front_bias"], inputs.flatten(0, 1), weights["front"])
     front = torch.nn.functional.hardtanh_(front, 0, LARGEST)
     driven = torch.addmm(weights["drive_bias"], front, weights["drive"])

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from adpcm_nn.dsp.all_pole import Floats
-from adpcm_nn.dsp.recent import Recent, copy_of
+from adpcm_nn.dsp.recent import Recent, copy_of, silence
 from adpcm_nn.kernels.arithmetic import clamp
 from adpcm_nn.kernels.compiler import entry_point
 from adpcm_nn.pcm import Pcm
@@ -30,7 +30,7 @@ OFFSET_MS = 100
 #: Slower audio is taken to be at this rate, since each of the spans here needs a sample or more.
 LOWEST_SAMPLERATE = 1000
 
-_NOTHING = np.zeros(0, np.int16)
+_NOTHING = silence(0)
 
 
 def _mean_and_peak(pcm: Pcm) -> tuple[float, float]:
@@ -102,7 +102,7 @@ class Concealer:
         beside = before[-side:], following[:side], rough
         peak = max(entry_point(_mean_and_peak)(pcm)[1] for pcm in beside)
         if not peak:
-            return np.frombuffer(bytearray(2 * count), np.int16)
+            return silence(count)
         # From one side, the guesses run on until the last frame that is needed is whole.
         spare = 0 if len(following) else 2 * self._samples(HOP_MS)
         gap, offset = gap_after(before, count + spare, following, rough, self._per_ms)
