@@ -32,7 +32,7 @@ from adpcm_nn import rtp
 from adpcm_nn.captures.identification import PayloadHints
 from adpcm_nn.captures.listing import CapturedStream, read_capture
 from adpcm_nn.codecs.container.frames import End, Track, pack_end, pack_frame
-from adpcm_nn.evaluation.probe_signals import vowels
+from adpcm_nn.evaluation.checker import vowels
 from adpcm_nn.files.api import describe
 from adpcm_nn.files.audio_reader import format_of
 from adpcm_nn.files.conversion import Conversion, convert

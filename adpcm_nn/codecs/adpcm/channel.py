@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from adpcm_nn.codecs.adpcm import trace
 from adpcm_nn.codecs.adpcm.lockstep import lockstep, shared_state, to_pcm
-from adpcm_nn.codecs.adpcm.rates.base import Cues
 from adpcm_nn.codecs.adpcm.scheme import Scheme
 from adpcm_nn.kernels.compiler import compiled_for
 from adpcm_nn.kernels.records import Fields, copy_records, make_records
@@ -168,12 +167,7 @@ class ChannelDecoder(Channel):
         self.log = NO_LOG
 
     def decode(
-        self,
-        data: bytes,
-        length: int,
-        level: int | None,
-        cues: Cues = NO_CUES,
-        stop: threading.Event | None = None,
+        self, data: bytes, length: int, level: int | None, stop: threading.Event | None = None
     ) -> Pcm:
         """`length` samples from any bytes at all. A `level` marks a key frame.
 
@@ -189,6 +183,6 @@ class ChannelDecoder(Channel):
                 break
             part = slice(start, start + SLICE_SAMPLES)
             arrays = NO_SAMPLES, octets, pcm[part], self.log[part]
-            self._loop(self._constants, self._state, key_level, cues, *arrays)
+            self._loop(self._constants, self._state, key_level, NO_CUES, *arrays)
             key_level = SAME_FRAME
         return pcm
