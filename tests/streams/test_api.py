@@ -108,7 +108,7 @@ def test_it_works_in_a_process_pool():
         (np.zeros(9, np.uint8), {}, "must be int16"),
         (np.zeros((2, 8000)), {}, r"\(n, channels\)"),
         (SPEECH, {"bits": 6}, "from 2 to 5"),
-        (SPEECH, {"bitrate": 16000}, "from 8 to 48 kbit/s"),
+        (SPEECH, {"bitrate": 16000}, "from 5 to 48 kbit/s"),
         (SPEECH, {"bits": 4, "bitrate": 16}, "not both"),
         (SPEECH, {"quantizer": "g726", "bitrate": 16}, "fixed rate"),
         (SPEECH, {"quantizer": "learned", "predictor": "rls"}, "gives a scale"),
