@@ -1,25 +1,26 @@
 """Check that other processors and settings decode to the same bits as this one.
 
-    python tools/portability.py SPEECH_FOLDER [--arm64 COMMAND] [--docs docs]
+    python tools/portability.py SPEECH_FOLDER [--systems windows arm64] [--docs docs]
 
-It decodes the golden streams, and ten minutes of speech coded here with no key frames. COMMAND
-runs a Python script on arm64 with numba installed, natively or under qemu-user.
+It decodes the golden streams, and ten minutes of speech coded here with no key frames. The other
+systems are those of other_systems.py.
 """
 
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import golden
+import other_systems
 from doc_tables import measuring_parser
 
 
 def main() -> None:
     parser = measuring_parser(__doc__, "speech")
-    parser.add_argument("--arm64", type=shlex.split, metavar="COMMAND")
+    parser.add_argument("--systems", nargs="+", choices=other_systems.PLATFORMS, default=[])
+    parser.add_argument("--folder", type=Path, default=other_systems.ROOT / "out")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         speech = Path(name, "speech")
@@ -30,8 +31,8 @@ def main() -> None:
             "`NUMBA_CPU_NAME=generic`": (here, [], {"NUMBA_CPU_NAME": "generic"}),
             "flush-to-zero on": (here, ["--flush-to-zero"], {}),
         }
-        if arguments.arm64:
-            runs["arm64"] = (arguments.arm64, [], {})
+        for system in arguments.systems:
+            runs[system] = (other_systems.python_of(system, arguments.folder), [], {})
         rows = []
         for label, (python, flags, variables) in runs.items():
             commands = (
