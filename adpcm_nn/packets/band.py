@@ -1,6 +1,7 @@
 """Splits a packet's band in two, as a file's: the lower part is coded, and the top is described.
 
-The top's levels come first in the payload, in plain bits: no earlier row can predict them.
+The top's levels are plain bits, since no earlier row can predict them. They end the payload, so
+that a decoder with another split still finds the key packets, and sees them fail their check.
 """
 
 import zlib

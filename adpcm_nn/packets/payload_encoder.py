@@ -109,10 +109,10 @@ class PayloadEncoder:
             self.request_key()
             self._previous = None
             self._rebuild = samples[:0].view
-            return update and top + update
+            return update and update + top
         key = self._since_key >= self._protection.key_packets
         self._since_key = 1 if key else self._since_key + 1
         payload, pcm = self._writer.write(self._previous, samples, key)
         self._previous = samples
         self._rebuild = self._joiner.deferred(pcm, top) if self._joiner else pcm.view
-        return top + payload
+        return payload + top

@@ -74,7 +74,8 @@ class PayloadReader(ChannelDecoder):
         if peeked and peeked[0] == payload:
             return peeked[1]
         content: Content | None
-        top, payload = payload[: self._top_bytes], payload[self._top_bytes :]
+        end = max(len(payload) - self._top_bytes, 0)
+        payload, top = payload[:end], payload[end:]
         side = self._side_code.read(payload)
         if side is None and payload.rstrip(b"\0") == MUTED:
             content = Exact.uncoded(silence(self._length))._replace(top=top)

@@ -264,6 +264,15 @@ def test_g726_may_start_at_full_scale(payload):
     assert played(sent(noise, payload), payload)[1].rejected == 0
 
 
+@pytest.mark.parametrize(("theirs", "ours"), [({"bitrate": 12}, {}), ({}, {"bitrate": 12})])
+def test_another_split_is_counted_and_not_played(theirs, ours):
+    receiver = rtp.Receiver(16000, **ours)
+    for datagram in datagrams_of(rtp.Sender(16000, **theirs), VOICE):
+        receiver.push(datagram)
+        assert not receiver.pull(320).any()
+    assert receiver.statistics.rejected > 90
+
+
 def test_rfc_3389_noise_has_its_level_and_colour_and_ends_when_the_sender_has_gone():
     datagrams = sent(VOICE[:8000], start=(0, 0))
     ssrc = parse(datagrams[0]).ssrc
