@@ -1,8 +1,8 @@
 """Regenerate the docs' quality tables, the rate-quality plot and the listening clips.
 
-    python tools/figures.py NARROW_FOLDER WIDE_FOLDER [--music FOLDER] [--docs docs]
+    python tools/figures.py SPEECH_8K SPEECH_16K SPEECH_48K [--music FOLDER] [--docs docs]
 
-The folders hold speech at 8 and at 16 kHz. The scores come from `adpcm_nn.compare`. It needs the
+The scores come from `adpcm_nn.compare`. It needs the
 optional measures, libopus 1.6, FFmpeg, flac and wavpack. `--only swapping` needs just PESQ.
 """
 
@@ -31,11 +31,14 @@ QUALITY = ("kbps", "snr_db", "segsnr_db", "pesq")
 PERCEPTUAL = ("pesq", "visqol", "distill_mos")
 QUALITY_HEADINGS = [tables.COLUMNS[measure][0] for measure in QUALITY]
 SWAPPING_KBPS = 16
+#: For each sample rate, the kbit/s at which we meet Opus, and the one that the README shows.
+RIVAL_KBPS = {8000: (6, 8, 12, 16), 16000: (10, 13, 16, 24), 48000: (16, 24, 32)}
+HEADLINES = {(8000, 6), (8000, 8), (8000, 16), (16000, 10), (16000, 16), (48000, 16), (48000, 32)}
 SAMPLES = Path(__file__).parent.parent / "samples"
 #: For each sample rate: a clip to listen to, and its codecs.
 LISTENING = {
     8000: ("italian-male-8k.wav", ("gru@8kbps", "opus@8kbps", "gru@16kbps", "g726@4bit")),
-    16000: ("cards-16k.wav", ("gru@16kbps", "opus@16kbps")),
+    16000: ("cards-16k.wav", ("gru@10kbps", "opus@10kbps", "gru@16kbps", "opus@16kbps")),
 }
 
 
@@ -48,25 +51,21 @@ def one(folder: Path, codec: str, **options: Any) -> Row:
 
 
 def rivals(folders: dict[int, Path], docs: Docs) -> None:
-    """Ours beside Opus at the same real bitrate, and beside G.726, on all three measures."""
+    """Ours beside Opus at the same real bitrate, on all three measures."""
     rows, headlines = [], []
-    for samplerate, bitrates in {8000: (8, 11, 12, 16), 16000: (16, 24)}.items():
+    for samplerate, bitrates in RIVAL_KBPS.items():
         measured = partial(one, folders[samplerate], samplerate=samplerate, measures=PERCEPTUAL)
         for bitrate in bitrates:
-            found = {"**adpcm-nn**": (ours := measured(f"gru@{bitrate}kbps"))}
-            if bitrate == 11:
-                found["G.726"] = measured("g726@4bit")
-            else:
-                found[str(opus.version())] = measured(f"opus@{ours['kbps']:.2f}kbps")
-            for name, row in found.items():
-                scores = (f"{row[measure]:.3f}" for measure in PERCEPTUAL)
-                rows.append([f"{samplerate // 1000} kHz", name, f"{row['kbps']:.1f}", *scores])
-            both = [" / ".join(f"{row[n]:.2f}" for n in PERCEPTUAL) for row in found.values()]
-            rival = "G.726 at 32 kbit/s" if bitrate == 11 else "Opus 1.6"
-            headlines.append([rows[-2][0], rows[-2][2], *both, rival])
-    headings = (tables.COLUMNS[measure][0] for measure in PERCEPTUAL)
-    docs.table("quality-rivals", ["Speech", "Codec", "kbit/s", *headings], rows)
-    docs.table("headline", ["Speech", "kbit/s", "**adpcm-nn**", "The rival", "Which is"], headlines)
+            ours = measured(f"gru@{bitrate}kbps")
+            theirs = measured(f"opus@{ours['kbps']:.2f}kbps")
+            both = [" / ".join(f"{row[n]:.2f}" for n in PERCEPTUAL) for row in (ours, theirs)]
+            lead = " / ".join(f"{ours[n] - theirs[n]:+.2f}" for n in PERCEPTUAL)
+            row = [f"{samplerate // 1000} kHz", f"{ours['kbps']:.1f}", *both]
+            rows.append([*row, f"{theirs['kbps']:.1f}", lead])
+            headlines += [row] * ((samplerate, bitrate) in HEADLINES)
+    headings = ["Speech", "kbit/s", "**adpcm-nn**", str(opus.version())]
+    docs.table("quality-rivals", [*headings, "Its kbit/s", "Our lead"], rows)
+    docs.table("headline", headings, headlines)
 
 
 def rate_quality(results: list[Row]) -> Figure:
@@ -81,9 +80,9 @@ def rate_quality(results: list[Row]) -> Figure:
 
 def overview(folder: Path, docs: Docs) -> None:
     codecs = [
-        *("g726", "g711", "ima-adpcm", "gru@2bit", "gru@3bit", "gru@4bit", "prnn"),
-        *(f"{name}@{kbps}kbps" for name in ("gru", "opus") for kbps in (8, 12, 16, 24)),
-        *(f"{name}@4bit" for name in ("elman", "repn", "rls", "lms", "pole-zero")),
+        *("g726@2bit", "g726@3bit", "g726@4bit", "g711", "ima-adpcm"),
+        *(f"{name}@{kbps}kbps" for name in ("gru", "prnn", "opus") for kbps in (8, 16, 24)),
+        *(f"{name}@{bits}bit" for name in ("gru", "prnn") for bits in (2, 4)),
     ]
     results = adpcm_nn.compare(folder, codecs=codecs, measures="pesq").results
     rows = [[f"`{row['codec']}`", *(tables.cell(row, n, "± ") for n in QUALITY)] for row in results]
@@ -114,8 +113,8 @@ def listening(docs: Docs) -> None:
 
 def parts(folder: Path, docs: Docs) -> None:
     steps: dict[str, tuple[str, Any]] = {
-        "`rls`, 2 bits, white noise": ("rls@2bit", {"shaping": False}),
-        "+ variable rate": ("rls@16kbps", {"shaping": False}),
+        "`rls`, 2 bits, white noise": ("rls@2bit", {"shaping": False, "effort": 0}),
+        "+ variable rate": ("rls@16kbps", {"shaping": False, "effort": 0}),
         "+ `gru` and its learned scale": ("gru@16kbps", {"shaping": False, "effort": 0}),
         "+ the search: `--no-shaping`": ("gru@16kbps", {"shaping": False}),
         "+ noise shaping and its step law": ("gru@16kbps", {"enhance": False}),
@@ -181,20 +180,6 @@ def calls(folder: Path, docs: Docs) -> None:
     docs.table("quality-dtx", ["Two channels", "kbit/s", "Size", "PESQ of the speech"], rows)
 
 
-def memos(folder: Path, docs: Docs) -> None:
-    """One voice at 44.1 kHz, a little louder on the left."""
-    clips, rows = [read_audio(path, 44100)[0] for path in audio_files([folder])], []
-    for label, bitrate in {"`--bitrate 24`": 24, "The default": None}.items():
-        found = []
-        for pcm in clips:
-            stereo = np.stack([pcm, np.rint(0.8 * pcm).astype(np.int16)], axis=1)
-            heard, _ = adpcm_nn.decode(data := adpcm_nn.encode(stereo, 44100, bitrate=bitrate))
-            scores = (measures.pesq(stereo[:, side], heard[:, side], 44100) for side in (0, 1))
-            found.append([len(data) * 8 * 44.1 / len(pcm), *scores])
-        rows.append([label, *(f"{each:.2f}" for each in np.mean(np.array(found, float), axis=0))])
-    docs.table("quality-memos", ["44.1 kHz stereo", "kbit/s", "PESQ, left", "PESQ, right"], rows)
-
-
 def other_signals(wide: Path, music: Path | None) -> Iterator[tuple[str, int, list[Pcm]]]:
     files, time = audio_files([wide])[::5], np.arange(40_000) / 8000
     speech, random = [read_audio(path, 8000)[0] for path in files], default_rng(1)
@@ -252,15 +237,15 @@ def generality(wide: Path, music: Path | None, docs: Docs) -> None:
 
 
 def main() -> None:
-    parser = measuring_parser(__doc__, "narrow", "wide")
+    parser = measuring_parser(__doc__, "narrow", "wide", "full")
     parser.add_argument("--music", type=Path)
     parser.add_argument("--only", nargs="+", metavar="PART", help="such as rivals or lossless")
     arguments = parser.parse_args()
     narrow, wide = arguments.narrow, arguments.wide
     jobs: dict[str, Callable[[Docs], None]] = {
-        **{job.__name__: partial(job, {8000: narrow, 16000: wide}) for job in (rivals, lossless)},
+        "rivals": partial(rivals, {8000: narrow, 16000: wide, 48000: arguments.full}),
+        "lossless": partial(lossless, {8000: narrow, 16000: wide}),
         **{job.__name__: partial(job, narrow) for job in (overview, swapping, parts, calls)},
-        "memos": partial(memos, wide),
         "listening": listening,
         "generality": partial(generality, wide, arguments.music),
     }

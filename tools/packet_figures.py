@@ -1,8 +1,8 @@
 """Regenerate the tables of docs/packets.md.
 
-    python tools/packet_figures.py NARROW_FOLDER WIDE_FOLDER [--only PART...] [--docs docs]
+    python tools/packet_figures.py SPEECH_8K SPEECH_16K SPEECH_48K [--only PART...] [--docs docs]
 
-The folders hold speech at 8 and at 16 kHz. Run the `speed` part on an idle machine with two cores.
+Run the `speed` part on an idle machine with two cores.
 """
 
 import itertools
@@ -18,7 +18,7 @@ import soundfile
 
 from adpcm_nn.evaluation import measures, opus
 from adpcm_nn.files.folders import audio_files
-from adpcm_nn.packets.links import Link, losses, our_link
+from adpcm_nn.packets.links import Link, losses, our_link, standard_link
 from adpcm_nn.packets.options import PacketOptions
 from adpcm_nn.pcm import Pcm
 from doc_tables import Docs, measuring_parser
@@ -29,6 +29,7 @@ NETWORKS = {"No loss": (0, 1), "3%": (3, 1), "10%": (10, 1), "10% in bursts of 3
 PATTERNS = 2
 #: PLCMOS, and Opus's neural decoder for wideband, are slow. They get one clip in this many.
 THINNING = 3
+Measure = Callable[[Pcm, Pcm, int], float | None]
 
 
 class Speech(NamedTuple):
@@ -66,17 +67,24 @@ class Trial:
         pcm = np.concatenate(
             [link.receive(packet, after if waits else None) for packet, after in pairs]
         )
-        start = link.delay_packets * self._length if isinstance(link, Link) else link.look_ahead
+        if isinstance(link, Link):
+            start = link.delay_packets * self._length + link.delay_samples
+        else:
+            start = link.look_ahead
         return pcm[start:][: len(self._speech.clips[clip])]
 
-    def scores(self, network: tuple[int, int], waits: bool = False, plcmos: bool = False) -> str:
+    def scores(
+        self, network: tuple[int, int], waits: bool = False, also: Measure | None = None
+    ) -> str:
+        """PESQ, and another measure on the first pattern of loss."""
         pesqs, opinions = [], []
+        thinning = THINNING if also is measures.plcmos else 1
         for clip, pcm in enumerate(self._speech.clips):
             for pattern in range(PATTERNS if network[0] else 1):
                 heard = self._heard(clip, network, pattern, waits)
                 pesqs.append(measures.pesq(pcm, heard, self._speech.samplerate))
-                if plcmos and not pattern and not clip % THINNING:
-                    opinions.append(measures.plcmos(pcm, heard, self._speech.samplerate))
+                if also and not pattern and not clip % thinning:
+                    opinions.append(also(pcm, heard, self._speech.samplerate))
         means = ([each for each in scores if each is not None] for scores in (pesqs, opinions))
         return " / ".join(f"{np.mean(scores):.2f}" for scores in means if scores)
 
@@ -103,7 +111,7 @@ def words(options: PacketOptions) -> str:
 
 
 def against_opus(
-    speech: Speech, plain_kbps: int, protected_kbps: int, plcmos: bool
+    speech: Speech, plain_kbps: int, protected_kbps: int, also: Measure | None = None
 ) -> list[list[str]]:
     rows = []
     for kbps, fec_percent in ((plain_kbps, 0), (protected_kbps, 10)):
@@ -114,14 +122,14 @@ def against_opus(
         second = rival(speech, first.kbps, fec_percent=fec_percent)
         names = words(options), "Opus with FEC for 10%" if fec_percent else "Opus"
         for name, trial in zip(names, (first, second), strict=True):
-            cells = [trial.scores(each, bool(fec_percent), plcmos) for each in NETWORKS.values()]
+            cells = [trial.scores(each, bool(fec_percent), also) for each in NETWORKS.values()]
             rows.append([name, "yes" if fec_percent else "no", f"{trial.kbps:.1f}", *cells])
     return rows
 
 
 def loss(narrow: Speech, wide: Speech, docs: Docs) -> None:
     headings = ["Codec", "Next packet at hand", "kbit/s", *NETWORKS]
-    docs.table("packets-narrow", headings, rows := against_opus(narrow, 16, 18, plcmos=True))
+    docs.table("packets-narrow", headings, rows := against_opus(narrow, 16, 18, measures.plcmos))
     headlines, opus_delay_ms = [], opus.OpusLink(narrow.samplerate, 20, 16).delay_ms
     for name, waits, kbps, *scores in rows:
         is_opus = name.startswith("Opus")
@@ -135,20 +143,46 @@ def loss(narrow: Speech, wide: Speech, docs: Docs) -> None:
 def wideband(narrow: Speech, wide: Speech, docs: Docs) -> None:
     headings = ["Codec", "Next packet at hand", "kbit/s", *NETWORKS]
     thinned = wide._replace(clips=wide.clips[::THINNING])
-    docs.table("packets-wide", headings, against_opus(thinned, 24, 28, plcmos=False))
+    docs.table("packets-wide", headings, against_opus(thinned, 24, 28))
+
+
+def small(narrow: Speech, wide: Speech, docs: Docs, full: Speech) -> None:
+    rows = []
+
+    def add(speech: Speech, name: str, trial: Trial) -> None:
+        also = measures.visqol if speech is full else None
+        cells = [trial.scores(each, also=also) for each in list(NETWORKS.values())[:3]]
+        rows.append([f"{speech.samplerate // 1000} kHz", name, f"{trial.kbps:.1f}", *cells])
+
+    for speech, kbps, packet_ms in (
+        (narrow, 8, 20),
+        (wide, 16, 20),
+        (full, 24, 20),
+        (narrow, 16, 5),
+    ):
+        add(
+            speech,
+            f"Ours, {packet_ms} ms",
+            trial := ours(speech, bitrate=kbps, packet_ms=packet_ms),
+        )
+        add(speech, f"Opus, {packet_ms} ms", rival(speech, trial.kbps, packet_ms))
+    add(narrow, "`prnn` by default", ours(narrow, predictor="prnn"))
+    for packet_ms in (20, 10):
+        trial = ours(narrow, predictor="prnn", bitrate=16, packet_ms=packet_ms)
+        add(narrow, f"`prnn`, {packet_ms} ms", trial)
+    add(narrow, "G.726, with our concealer", Trial(narrow, partial(standard_link, 8000, 160, 4)))
+    docs.table("packets-small", ["Speech", "Codec", "kbit/s", *list(NETWORKS)[:3]], rows)
 
 
 def settings(narrow: Speech, wide: Speech, docs: Docs) -> None:
     choices: Sequence[PacketOptions] = (
         {"bitrate": 16, "expected_loss": 0},
         {"bitrate": 16, "packet_ms": 10},
-        {"bitrate": 16, "packet_ms": 5},
         {"packet_bytes": 40},
         {"bits": 2},
         {"redundancy": True},
     )
     trials = [(words(options), ours(narrow, **options)) for options in choices]
-    trials.insert(3, ("Opus, 5 ms packets", rival(narrow, trials[2][1].kbps, packet_ms=5)))
     rows = [
         [name, f"{trial.kbps:.1f}", trial.scores((0, 1)), trial.scores((3, 1))]
         for name, trial in trials
@@ -217,13 +251,15 @@ def speed(narrow: Speech, wide: Speech, docs: Docs) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (loss, wideband, settings, pauses, speed)}
-    parser = measuring_parser(__doc__, "narrow", "wide")
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser = measuring_parser(__doc__, "narrow", "wide", "full")
+    parser.add_argument("--only", nargs="+", metavar="PART", help="such as small or speed")
     arguments = parser.parse_args()
+    narrow, wide, full = map(Speech.read, (arguments.narrow, arguments.wide, arguments.full))
+    parts: dict[str, Callable[[Speech, Speech, Docs], None]] = {"small": partial(small, full=full)}
+    parts |= {part.__name__: part for part in (loss, wideband, settings, pauses, speed)}
     print(f"against {opus.version()}")
-    for name in arguments.only:
-        parts[name](Speech.read(arguments.narrow), Speech.read(arguments.wide), arguments.docs)
+    for name in arguments.only or parts:
+        parts[name](narrow, wide, arguments.docs)
 
 
 if __name__ == "__main__":
