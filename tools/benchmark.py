@@ -31,7 +31,6 @@ from adpcm_nn.streams.runs import thread_count
 from doc_tables import Docs, measuring_parser
 
 TURNS, PACKET = 7, 160
-CALL = "A call: 20 ms packets, encoded and decoded"
 #: Chooses the code that an x86 processor without AVX-512 gets.
 AVX2_ONLY = {
     "NUMBA_CPU_NAME": "x86-64-v3",
@@ -135,8 +134,8 @@ def opus_ratios(speech: Pcm, samplerate: int, kbps: int) -> dict[str, float]:
     link = partial(OpusLink, samplerate, 20, kbps)
     encode = partial(adpcm_nn.encode, speech, samplerate, bitrate=kbps, threads=1)
 
-    def call() -> Callable[[Pcm], Pcm]:
-        ours = our_link(samplerate, bitrate=kbps)
+    def call(effort: int | None) -> Callable[[Pcm], Pcm]:
+        ours = our_link(samplerate, bitrate=kbps, effort=effort)
         return lambda block: ours.receive(ours.send(block))
 
     turns = {
@@ -144,13 +143,14 @@ def opus_ratios(speech: Pcm, samplerate: int, kbps: int) -> dict[str, float]:
         "Encoding by default": clocked(encode),
         "Opus encodes": each_of(lambda: link().send, blocks),
         "Decoding": clocked(adpcm_nn.decode, encode(), threads=1),
-        CALL: each_of(call, blocks),
+        "A call: 20 ms packets, encoded and decoded": each_of(partial(call, None), blocks),
+        "A call at `effort=0`": each_of(partial(call, 0), blocks),
         "Opus decodes": each_of(lambda: link().receive, list(map(link().send, blocks))),
     }
     times = race(turns, len(speech), 2 * TURNS)
     encodes, decodes = times.pop("Opus encodes"), times.pop("Opus decodes")
-    rivals = {"Decoding": decodes, CALL: encodes + decodes}
-    return {job: time / rivals.get(job, encodes) for job, time in times.items()}
+    rivals = {"Encoding": encodes, "Decoding": decodes, "A": encodes + decodes}
+    return {job: time / rivals[job.split()[0]] for job, time in times.items()}
 
 
 def opus(speech: Pcm, docs: Docs, wide: Pcm) -> None:
