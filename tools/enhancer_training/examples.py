@@ -25,6 +25,8 @@ SAMPLERATES = {8000: 0.27, 10000: 0.03, 12000: 0.04, 14000: 0.04, 16000: 0.59, 2
 VARIETY = 0.65
 PACKET_SHARE = 0.22
 PACKET_HOPS = (1, 2, 2, 2, 2, 2, 4, 6)
+#: What a file's frame, which stands in for a packet, spends on other things than codes.
+FRAME_BITS = 100
 #: Of `gru`'s clips. Each further kind of encoder would have to be compiled for each predictor.
 FIXED_RATE_SHARE, GREEDY_SHARE = 0.08, 0.2
 SILENCED_SHARE = 0.03
@@ -51,10 +53,10 @@ def _clip(random: Generator, signals: Signals) -> tuple[Pcm, int]:
 
 
 def _options(random: Generator, predictor: str, samplerate: int, block_hops: int) -> dict[str, Any]:
-    # Most packets are key packets. They spend more, some of it on their headers.
-    key_hops = block_hops if random.random() < 0.85 else HOPS
-    least_bits = 0.65 if key_hops == HOPS else 1.0 + 0.8 / key_hops
-    key_s = key_hops * hop_length(window_length(samplerate)) / samplerate
+    key_hops = block_hops if random.random() < 0.85 else HOPS  # Most packets are key packets.
+    key_samples = key_hops * hop_length(window_length(samplerate))
+    least_bits = (0.65 if block_hops == HOPS else 0.8) + FRAME_BITS / key_samples
+    key_s = key_samples / samplerate
     chosen = parse_predictor(predictor)
     chosen = chosen if block_hops == HOPS else chosen.for_cold_starts()
     options = {"predictor": chosen, "band": samplerate, "key_interval": key_s}
