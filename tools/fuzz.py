@@ -90,10 +90,11 @@ def adnn(random: Generator, folder: Path) -> None:
             field = random.choice(["samplerate", "channels", "frame_samples", "frames_per_key"])
             change: Any = {field: int(2 ** random.uniform(-1, random.choice([12, 50])))}
             header = replace(header, as_read=b"", **change)
+        length = header.output_length(len(SPEECH)) if header.narrowed_rate else len(SPEECH)
         data = (
             header.pack()
             + b"".join(pack_frame(header, frame) for frame in frames)
-            + pack_end(header, End(len(SPEECH), len(SPEECH)))
+            + pack_end(header, End(len(SPEECH), min(length, len(SPEECH))))
             if header.frame_samples
             else header.pack()
         )
