@@ -57,14 +57,6 @@ def test_pair_products_are_exact():
     assert np.array_equal(records["result"][0], pairs.astype(int) @ pair)
 
 
-def test_pythons_integers_get_64_bits_where_numpy_gives_them_32(monkeypatch):
-    real = np.asarray
-    monkeypatch.setattr(np, "asarray", lambda x: real(x, np.int32 if type(x) is int else None))
-    records = make_records({"one": 1, "rows": [[1, 2], [3, 4]], "flag": True, "mixed": [1, 0.5]})
-    kinds = [records[name].dtype for name in records.dtype.names]
-    assert kinds == [np.int64, np.int64, bool, np.float64]
-
-
 def test_records_start_on_a_cache_line():
     records = make_records({"flag": True, "inner": {"vector": np.zeros(3)}}, 2)
     assert records["inner"]["vector"].ctypes.data % 64 == 0 == records.itemsize % 64

@@ -102,8 +102,6 @@ def in_one_line() -> Iterator[None]:
         raise
     except Exception as error:  # Beside its own errors, numba lets through whatever it trips on.
         text = re.sub(r"\x1b\[[0-9;]*m", "", f"{type(error).__name__}: {error}")
-        if ours := re.search("CompileError: (.*)", text):  # Older releases wrap it.
-            raise CompileError(ours[1]) from error
         found = ((re.search(sign, text), advice) for sign, advice in _ADVICE.items())
         reason = next(match.expand(advice) for match, advice in found if match)
         places = (
