@@ -20,6 +20,11 @@ def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
+def live_samplerate(name: str, value: float) -> int:
+    """A sample rate that packets and sound cards can have."""
+    return whole_number(name, value, 1000, 384_000)
+
+
 def whole_number(name: str, value: float, lowest: int, highest: int) -> int:
     """`value` as an int, or an OptionError that gives the limits."""
     if not (is_number(value) and lowest <= value <= highest and value == int(value)):

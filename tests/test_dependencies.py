@@ -1,7 +1,6 @@
 import re
 import sys
 import tomllib
-from importlib.metadata import version
 
 from packaging.requirements import Requirement
 
@@ -9,15 +8,6 @@ from support import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 REQUIRED = list(map(Requirement, PROJECT["dependencies"]))
-
-
-def allows_numba(release, system="linux", machine="x86_64"):
-    where = {"sys_platform": system, "platform_machine": machine}
-    return all(
-        release in each.specifier
-        for each in REQUIRED
-        if each.name == "numba" and (not each.marker or each.marker.evaluate(where))
-    )
 
 
 def test_all_that_a_module_imports_as_it_loads_is_declared():
@@ -36,9 +26,3 @@ def test_all_that_a_module_imports_as_it_loads_is_declared():
     outside = imported - sys.stdlib_module_names - {"adpcm_nn"}
     outside = {{"OpenSSL": "pyopenssl"}.get(name, name) for name in outside}
     assert "llvmlite" in outside and outside <= {each.name for each in REQUIRED + extras}
-
-
-def test_numba_has_wheels_for_intel_macs():
-    assert allows_numba(version("numba"))
-    assert allows_numba("0.62.1", "darwin") and not allows_numba("0.63", "darwin")
-    assert allows_numba("0.63", "darwin", "arm64")

@@ -9,12 +9,13 @@ import io
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import dpkt
 from dpkt import pcap, pcapng
 
 from adpcm_nn.errors import DamageError, FormatError
+from adpcm_nn.files.source import ChunkFile
 
 #: Wireshark takes a longer block for damage too.
 LARGEST_BLOCK = 16 << 20
@@ -27,20 +28,6 @@ _LITTLE_ENDIAN_MAGICS = (pcap.PMUDPCT_MAGIC, pcap.PMUDPCT_MAGIC_NANO, pcap.PACPD
 #: Seconds since 1970, the link type, the bytes that were captured, and how many there had been.
 CapturedFrame = tuple[float, int, bytes, int]
 Reader = io.BufferedIOBase
-
-
-class _Chunks(io.RawIOBase):
-    def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._chunks, self._held = filter(None, chunks), memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._held = self._held or memoryview(next(self._chunks, b""))
-        count = min(len(buffer), len(self._held))
-        buffer[:count], self._held = self._held[:count], self._held[count:]
-        return count
 
 
 def _take(file: Reader, count: int, start: bytes = b"") -> bytes:
@@ -107,7 +94,7 @@ def _pcapng_frames(file: Reader, start: bytes) -> Iterator[CapturedFrame]:
 
 def frames(chunks: Iterable[bytes]) -> Iterator[CapturedFrame]:
     """Raises DamageError after the last good frame of a file that is cut short or damaged."""
-    raw = io.BufferedReader(_Chunks(chunks), _BUFFER_BYTES)
+    raw = io.BufferedReader(ChunkFile(chunks), _BUFFER_BYTES)
     file: Reader = gzip.GzipFile(fileobj=raw) if raw.peek(1).startswith(b"\x1f") else raw
     try:
         start = _take(file, 4)

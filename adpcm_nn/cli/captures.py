@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser, writes: bool = True) -> None:
 def _hints(arguments: Namespace) -> PayloadHints:
     from adpcm_nn.captures.identification import PayloadHints
     from adpcm_nn.captures.other_codecs import OTHER_CODECS
-    from adpcm_nn.option_checks import whole_number
+    from adpcm_nn.option_checks import live_samplerate
     from adpcm_nn.rtp.media import PAYLOAD_NAMES
 
     if arguments.input_format or arguments.input_channels or arguments.packet_size:
@@ -44,7 +44,7 @@ def _hints(arguments: Namespace) -> PayloadHints:
     if payload and payload not in names:
         raise OptionError(f"payload must be one of {', '.join(names)}, not {arguments.payload!r}")
     if arguments.input_rate is not None:
-        whole_number("input-rate", arguments.input_rate, 1000, 384_000)
+        live_samplerate("input-rate", arguments.input_rate)
     if arguments.input_bits and not payload:
         payload = f"G726-{8 * arguments.input_bits}"
     return PayloadHints(

@@ -106,7 +106,7 @@ def prepare(arguments: Namespace) -> tuple[Hookup, Pcm | None]:
     """Check the files, and give the devices and the input file's samples."""
     from adpcm_nn.files.audio_writer import format_for
     from adpcm_nn.live.devices import hook_up
-    from adpcm_nn.option_checks import seconds_as_samples, whole_number
+    from adpcm_nn.option_checks import live_samplerate, seconds_as_samples
 
     if arguments.record:
         refuse_overwriting([arguments.input] if arguments.input else [], [arguments.record])
@@ -114,7 +114,7 @@ def prepare(arguments: Namespace) -> tuple[Hookup, Pcm | None]:
         format_for(arguments.record)
     duration = seconds_as_samples("duration", arguments.duration or 0, arguments.samplerate)
     insisted = arguments.device_samplerate
-    device_rate = whole_number("device-samplerate", insisted or arguments.samplerate, 1000, 384_000)
+    device_rate = live_samplerate("device-samplerate", insisted or arguments.samplerate)
     recording = _read_input(arguments, duration) if arguments.input else None
     microphone = arguments.input_device or arguments.device
     speaker = arguments.output_device or arguments.device

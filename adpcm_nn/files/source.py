@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from adpcm_nn.errors import CodecError
 
@@ -40,14 +40,20 @@ def spooled(chunks: Iterable[bytes]) -> IO[bytes]:
         return spool
 
 
-class _Piped(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._held = filter(None, chunks), b""
+class ChunkFile(io.RawIOBase):
+    """A file that holds `chunks`. A read gives what has come, and waits for no more."""
 
-    def read(self, size: int = CHUNK_BYTES) -> bytes:
-        held = self._held or next(self._chunks, b"")
-        self._held = held[size:]
-        return held[:size]
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks, self._held = filter(None, chunks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._held = self._held or memoryview(next(self._chunks, b""))
+        count = min(len(buffer), len(self._held))
+        buffer[:count], self._held = self._held[:count], self._held[count:]
+        return count
 
 
 class Source:
@@ -157,7 +163,7 @@ class Source:
     def from_start(self) -> IO[bytes]:
         """For one reader at a time. That of a pipe cannot seek, and gives what has come."""
         if self.size is None:
-            return cast("IO[bytes]", _Piped(self.chunks()))
+            return cast("IO[bytes]", ChunkFile(self.chunks()))
         self.file.seek(0)
         return self.file
 

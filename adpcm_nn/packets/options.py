@@ -21,6 +21,7 @@ from adpcm_nn.errors import OptionError
 from adpcm_nn.option_checks import (
     flag,
     is_number,
+    live_samplerate,
     number,
     refuse_unknown,
     seconds_as_samples,
@@ -224,7 +225,7 @@ def packet_settings(
 ) -> PacketSettings:
     """Check `options`, which count `header_bytes` in every size. Raises OptionError."""
     refuse_unknown(options, PacketOptions.__annotations__)
-    samplerate = whole_number("samplerate", samplerate, 1000, 384_000)
+    samplerate = live_samplerate("samplerate", samplerate)
     packet_ms = number(
         "packet_ms", options.get("packet_ms", 20), SHORTEST_PACKET_MS, LONGEST_PACKET_MS
     )

@@ -10,6 +10,7 @@ import numpy as np
 from adpcm_nn.codecs.adpcm.channel import NO_LOG
 from adpcm_nn.codecs.adpcm.rates.base import MOST_BYTES_PER_SAMPLE, Cues
 from adpcm_nn.codecs.adpcm.rules.uniform_rule import GAIN_STEPS_PER_OCTAVE
+from adpcm_nn.dsp.recent import silence
 from adpcm_nn.encoding.channel import SPARE_BYTES, ChannelEncoder
 from adpcm_nn.encoding.strategy import Control
 from adpcm_nn.kernels.compiler import entry_point
@@ -96,7 +97,7 @@ class PayloadWriter(ChannelEncoder):
             written = self._fit(self._key_side(levels, levels), samples, samples)
         if written is None:
             self._key = None
-            payload, pcm = MUTED, np.frombuffer(bytearray(samples.nbytes), np.int16)
+            payload, pcm = MUTED, silence(len(samples))
         else:
             side, payload, pcm = written
             if self._key and side.kind == DEPENDENT:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Unpack
 
 from adpcm_nn.errors import OptionError
-from adpcm_nn.option_checks import number, whole_number
+from adpcm_nn.option_checks import live_samplerate, number, whole_number
 from adpcm_nn.packets.band import WHOLE_BAND
 from adpcm_nn.packets.options import PacketOptions, PacketSettings, packet_settings
 from adpcm_nn.packets.payload_decoder import PayloadDecoder
@@ -84,7 +84,7 @@ class Media:
 
     def __init__(self, samplerate: int, **options: Unpack[MediaOptions]) -> None:
         rest: Any = dict(options)
-        self.samplerate = whole_number("samplerate", samplerate, 1000, 384_000)
+        self.samplerate = live_samplerate("samplerate", samplerate)
         self.payload = str(rest.pop("payload", OURS)).upper()
         if self.payload not in PAYLOAD_NAMES:
             raise OptionError(
