@@ -79,7 +79,8 @@ def _standards() -> None:
     for dialect in ("standard", "ffmpeg", "libsndfile"):
         for piece in (pcm, pcm[:160]):  # A packet's worth has a loop that keeps the GIL.
             g726.decode(g726.encode(piece, dialect=dialect), dialect=dialect)
-    _call(payload="G726-32")
+    for payload in ("G726-32", "PCMU"):
+        _call(payload=payload)
 
 
 def _files() -> None:

@@ -14,12 +14,14 @@ import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from adpcm_nn.playback import enhancer
 from adpcm_nn.playback.enhancer.frame import hop_length
 from adpcm_nn.training.loop import Schedule
 from adpcm_nn.training.recordings import Recording, SpeechSplit
 from enhancer_training import frames
+from enhancer_training.critic import Critic
 from enhancer_training.examples import PREDICTORS, Examples, record
 from enhancer_training.loss import loss
 from enhancer_training.network import Network
@@ -36,7 +38,7 @@ class EnhancerLearner(PlaybackLearner):
 
     def __init__(self, speech: SpeechSplit, arguments: argparse.Namespace) -> None:
         super().__init__(speech, arguments)
-        self._network = Network()
+        self._network, self._critic = Network(), Critic()
         self.weights = self._network.weights()
 
     def record(self, random: Generator, recordings: Sequence[Recording], clips: int) -> Any:
@@ -52,7 +54,14 @@ class EnhancerLearner(PlaybackLearner):
         described = frames.describe(tracks[:, 1:], length, block_hops[rows], rate_octaves[rows])
         gains = self._network(described.inputs, described.cues)
         enhanced = tracks[:, 1] + frames.correction(described, gains)
-        return loss(tracks[:, 0], tracks[:, 1], enhanced, length)
+        error = loss(tracks[:, 0], tracks[:, 1], enhanced, length)
+        if not (self.arguments.critic and enhanced.requires_grad):
+            return error
+        # In each clip, the critic pulls that share as hard as the loss does.
+        (own,) = torch.autograd.grad(error, enhanced, retain_graph=True)
+        pull = normalize(self._critic.pull(tracks[:, 0], enhanced, length), eps=1e-20)
+        pull = self.arguments.critic * own.norm(dim=1, keepdim=True) * pull
+        return error + (pull * (enhanced - enhanced.detach())).sum()
 
     def loss(self, random: Generator, examples: dict[int, Examples]) -> Tensor:
         """Each length of window has a batch of its own."""
@@ -77,6 +86,7 @@ def main(words: list[str] | None = None) -> None:
     parser.add_argument(
         "--predictors", type=shares, default=usual, help=f"their shares of the clips ({usual})"
     )
+    parser.add_argument("--critic", type=float, default=0, help="the discriminator's weight (0)")
     train(EnhancerLearner, parser.parse_args(words))
 
 

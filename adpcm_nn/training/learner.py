@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
 from torch import Tensor
 
 from adpcm_nn.codecs.adpcm.trace import Log
@@ -46,6 +47,8 @@ RATES = {
 #: The sequences from one key frame to the next, with their shares. Packets are mostly cold starts.
 KEY_SEQUENCES = {2: 0.3, 4: 0.15, 100: 0.55}
 LONGEST_PACKET = 1000
+#: Digital silence stays silent only if the scale falls all the way, so there it does matter.
+SILENCE_IMPORTANCE = 0.5
 
 # A row of the log: the network's inputs, its candidates, two numbers, and its hidden state.
 _CANDIDATES_AT = INPUTS
@@ -91,6 +94,7 @@ def _logs(random: Generator, pcm: Pcm, samplerate: int, model: Model) -> Iterato
         level = key_level(pcm[:start] if random.random() < 0.3 else frame[:LEVEL_SAMPLES])
         level = max(level + int(random.integers(-2, 3)), 0)
         encoder.encode(frame, level, plan.frame(frame, rate)[0], log)
+        log[maximum_filter1d(frame != 0, SEQUENCE) == 0, _IMPORTANCE_AT] = SILENCE_IMPORTANCE
         yield log
 
 

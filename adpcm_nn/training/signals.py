@@ -16,6 +16,8 @@ Signal = NDArray[np.float64]
 SAMPLERATES = {8000: 0.55, 12000: 0.03, 16000: 0.36, 24000: 0.04, 48000: 0.02}
 CLIP_SAMPLES = 16000
 SYNTHETIC_SHARE = 0.05
+#: These have a stretch of digital silence, which must cost nothing and stay silent.
+SILENCED_SHARE = 0.06
 #: Playing a recording a little fast or slow makes another speaker of it.
 SPEEDS = (0.85, 0.92, 1, 1, 1, 1.08, 1.16, 1.25)
 
@@ -105,5 +107,8 @@ class Signals:
         else:
             signal = self._excerpt(random, recording, random.choice(SPEEDS), samplerate)
             signal = random.choice([-1, 1]) * _recorded_badly(random, signal, samplerate)
+        if random.random() < SILENCED_SHARE:
+            start, end = np.sort(random.integers(-len(signal) // 4, len(signal), size=2)).clip(0)
+            signal[start:end] = 0
         peak = 32767 * 10 ** -random.uniform(0, 1.6)
         return np.round(signal * peak / (np.abs(signal).max() + 1e-9)).astype(np.int16), samplerate

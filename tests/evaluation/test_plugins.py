@@ -92,9 +92,8 @@ def test_the_built_in_predictors_pass_the_checker(name):
 
 @pytest.mark.parametrize("name", PREDICTORS)
 def test_an_hour_of_speech_with_no_key_frame_does_no_harm(name):
-    decoded = encode_and_reconstruct(
-        np.tile(SPEECH, 3600 * 8000 // len(SPEECH)), predictor=name, bits=4, key_interval=0
-    )[1]
+    hour = np.tile(SPEECH, 3600 * 8000 // len(SPEECH))
+    decoded = encode_and_reconstruct(hour, predictor=name, bits=4, effort=0, key_interval=0)[1]
     first, last = (
         segsnr_db(SPEECH, part, 8000) for part in (decoded[: len(SPEECH)], decoded[-len(SPEECH) :])
     )

@@ -72,3 +72,19 @@ def test_it_keeps_up_with_rls_beyond_clean_speech(signal, bits):
         for name in ("gru", "rls")
     )
     assert gru > rls - 1
+
+
+@pytest.mark.parametrize("bitrate", [5, 8, 16])
+def test_digital_silence_comes_back_as_zeros_and_costs_next_to_nothing(bitrate):
+    pcm = np.concatenate([SPEECH[9000:17000], np.zeros(32000, np.int16)])
+    trace = adpcm_nn.trace(pcm, 8000, bitrate=bitrate)
+    assert not trace.reconstructed[10000:].any() and trace.bits[10000:].mean() < 0.03
+
+
+def test_the_default_model_is_as_good_after_long_tones_and_silence_with_no_key_frame():
+    time = np.arange(300 * 8000) / 8000
+    tones = [12000 * np.sin(2 * np.pi * 440 * time), 0 * time, 0 * time + 9000]
+    pcm = np.concatenate([SPEECH, *tones, SPEECH, SPEECH]).astype(np.int16)
+    decoded = adpcm_nn.trace(pcm, 8000, effort=0, key_interval=0).reconstructed
+    first, last = decoded[: len(SPEECH)], decoded[-len(SPEECH) :]
+    assert segsnr_db(SPEECH, last, 8000) > segsnr_db(SPEECH, first, 8000) - 1

@@ -102,6 +102,18 @@ def test_fine_tuning_that_only_harms_keeps_the_shipped_weights(train):
         assert all(np.array_equal(written[name], shipped[name]) for name in shipped)
 
 
+def test_the_critic_pulls_hiss_out_of_a_tone():
+    import torch
+
+    from enhancer_training.critic import Critic
+
+    torch.manual_seed(0)
+    tone, hiss = torch.sin(0.3 * torch.arange(2048.0))[None], 0.1 * torch.randn(1, 2048)
+    critic = Critic()
+    pulls = [critic.pull(tone, tone + hiss, 256) for _ in range(10)]
+    assert all((pull * hiss).sum() > 0 for pull in pulls)
+
+
 def test_the_enhancer_learns_from_each_predictors_output(monkeypatch):
     from adpcm_nn.training.recordings import Recording
     from enhancer_training import examples
@@ -109,7 +121,7 @@ def test_the_enhancer_learns_from_each_predictors_output(monkeypatch):
     asked, coded = set(), adpcm_nn.trace(np.resize(SPEECH, 16000), 8000, bitrate=8)
 
     def trace(pcm, samplerate, predictor, **options):
-        asked.add(predictor)
+        asked.add(predictor.name)
         return coded
 
     monkeypatch.setattr(adpcm_nn, "trace", trace)

@@ -29,7 +29,6 @@ PACKET_HOPS = (1, 2, 2, 2, 2, 2, 4, 6)
 FRAME_BITS = 100
 #: Of `gru`'s clips. Each further kind of encoder would have to be compiled for each predictor.
 FIXED_RATE_SHARE, GREEDY_SHARE = 0.08, 0.2
-SILENCED_SHARE = 0.03
 # The speech is sampled at 16 kHz, so it fills the band at 11.025 and 22.05 kHz only if sped up.
 SPED_UP_SHARE = 0.05
 
@@ -44,9 +43,6 @@ class Examples(NamedTuple):
 
 def _clip(random: Generator, signals: Signals) -> tuple[Pcm, int]:
     pcm, samplerate = signals.draw(random)
-    if random.random() < SILENCED_SHARE:
-        start, end = np.sort(random.integers(len(pcm), size=2))
-        pcm[start:end] = 0
     if samplerate in (8000, 16000) and random.random() < SPED_UP_SHARE:
         samplerate = samplerate * 11025 // 8000
     return pcm, samplerate

@@ -25,7 +25,7 @@ HASH_BYTES = 4
 #: Every model that a release has coded with stays here for ever, named by its hash.
 SHIPPED = Path(__file__).with_name("weights")
 #: The default is small, and trained for low variable rates. The precise one is the larger.
-DEFAULT_MODEL = "88e50407"
+DEFAULT_MODEL = "45514174"
 PRECISE_MODEL = "8c4762ee"
 
 #: Whole numbers in a design, with the values that each may take.
