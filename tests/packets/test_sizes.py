@@ -194,6 +194,14 @@ def test_a_whisper_straight_after_a_loud_sound_is_not_muted(sound):
     assert all(np.std(each) > 10 for each in clean[len(before) + 1 :])
 
 
+def test_scant_packets_search_harder_unless_told():
+    def packets(**options):
+        return send(BLOCKS[20:40], **options)[0]
+
+    assert packets(bitrate=8) == packets(bitrate=8, effort=3) != packets(bitrate=8, effort=1)
+    assert packets(bitrate=16) == packets(bitrate=16, effort=1)
+
+
 def onset_cases():
     yield 48000, {"packet_ms": 60, "bits": 3, "expected_loss": 0}
     yield 16000, {"packet_ms": 60, "packet_bytes": 600, "expected_loss": 0}
