@@ -57,7 +57,7 @@ def rivals(folders: dict[int, Path], docs: Docs) -> None:
         measured = partial(one, folders[samplerate], samplerate=samplerate, measures=PERCEPTUAL)
         for bitrate in bitrates:
             ours = measured(f"gru@{bitrate}kbps")
-            theirs = measured(f"opus@{ours['kbps']:.2f}kbps")
+            theirs = measured(f"opus@{max(ours['kbps'], 6):.2f}kbps")  # It takes no less.
             both = [" / ".join(f"{row[n]:.2f}" for n in PERCEPTUAL) for row in (ours, theirs)]
             lead = " / ".join(f"{ours[n] - theirs[n]:+.2f}" for n in PERCEPTUAL)
             row = [f"{samplerate // 1000} kHz", f"{ours['kbps']:.1f}", *both]

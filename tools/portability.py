@@ -1,9 +1,9 @@
 """Check that other processors and settings decode to the same bits as this one.
 
-    python tools/portability.py SPEECH_FOLDER [--systems windows arm64] [--docs docs]
+    python tools/portability.py SPEECH_FOLDER [--docs docs]
 
-It decodes the golden streams, and ten minutes of speech coded here with no key frames. The other
-systems are those of other_systems.py.
+It decodes the golden streams, and ten minutes of speech coded here with no key frames.
+other_systems.py has Windows and arm64.
 """
 
 import os
@@ -13,30 +13,24 @@ import tempfile
 from pathlib import Path
 
 import golden
-import other_systems
 from doc_tables import measuring_parser
 
 
 def main() -> None:
     parser = measuring_parser(__doc__, "speech")
-    parser.add_argument("--systems", nargs="+", choices=other_systems.PLATFORMS, default=[])
-    parser.add_argument("--folder", type=Path, default=other_systems.ROOT / "out")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         speech = Path(name, "speech")
         golden.add(speech, arguments.speech)
-        here = [sys.executable]
-        runs: dict[str, tuple[list[str], list[str], dict[str, str]]] = {
-            "this processor": (here, [], {}),
-            "`NUMBA_CPU_NAME=generic`": (here, [], {"NUMBA_CPU_NAME": "generic"}),
-            "flush-to-zero on": (here, ["--flush-to-zero"], {}),
+        runs: dict[str, tuple[list[str], dict[str, str]]] = {
+            "this processor": ([], {}),
+            "`NUMBA_CPU_NAME=generic`": ([], {"NUMBA_CPU_NAME": "generic"}),
+            "flush-to-zero on": (["--flush-to-zero"], {}),
         }
-        for system in arguments.systems:
-            runs[system] = (other_systems.python_of(system, arguments.folder), [], {})
         rows = []
-        for label, (python, flags, variables) in runs.items():
+        for label, (flags, variables) in runs.items():
             commands = (
-                [*python, golden.__file__, "check", str(folder), *flags]
+                [sys.executable, golden.__file__, "check", str(folder), *flags]
                 for folder in (golden.FOLDER, speech)
             )
             statuses = [
