@@ -12,7 +12,7 @@ demo: $(VENV)/installed $(VENV)/measures-tried
 	@echo "Listen to out/demo.wav, and open out/compare.html in a browser."
 
 test: $(VENV)/installed
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: dev
 	$(BIN)/ruff check .

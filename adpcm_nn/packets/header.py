@@ -13,11 +13,8 @@ HEADER_BYTES = 2
 
 
 def _hash(payload: bytes, identity: bytes) -> tuple[int, int]:
-    """An addend and an odd multiplier. With no multiplier, equal payloads would count up.
-
-    Zeros at the end are padding, and with more or fewer of them a packet is still the same one.
-    """
-    digest = hashlib.blake2s(identity + payload.rstrip(b"\0"), digest_size=8).digest()
+    """An addend and an odd multiplier. With no multiplier, equal payloads would count up."""
+    digest = hashlib.blake2s(identity + payload, digest_size=8).digest()
     addend, multiplier = struct.unpack_from("<HH", digest)
     return addend, multiplier | 1
 

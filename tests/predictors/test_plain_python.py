@@ -123,7 +123,7 @@ def test_the_checker_sees_a_start_that_varies():
     [
         (lambda self, state: state.past[2], adpcm_nn.OptionError, r"line \d+\): IndexError"),
         (lambda self, state: state.past, adpcm_nn.OptionError, "predict must return one number"),
-        (lambda self, state: signal.raise_signal(signal.SIGINT), KeyboardInterrupt, None),
+        (lambda self, state: signal.default_int_handler(2, None), KeyboardInterrupt, None),
     ],
 )
 def test_what_it_raises_ends_the_loop(predict, error, words):
