@@ -41,7 +41,7 @@ DEFAULT_EXPECTED_LOSS = 3
 #: Up to this many bits a sample, the encoder shapes the noise.
 SHAPED_BITS = 3.5
 #: Up to this many bits a sample, a harder search is heard, and is the default.
-SCANT_BITS, SCANT_EFFORT = 1.1, 3
+HARD_SEARCH_BITS, HARD_SEARCH_EFFORT = 1.1, 3
 #: For packets longer than this, keys are the kind whose side information is cheapest.
 MOSTLY_KEYS_S = 0.015
 
@@ -249,8 +249,8 @@ def packet_settings(
     average = (
         DEFAULT_AVERAGE if size is None else min(8 * size / framing.coded_samples, SHAPED_BITS)
     )
-    if average <= SCANT_BITS and options.get("effort") is None:
-        codec = dataclasses.replace(codec, effort=SCANT_EFFORT)
+    if average <= HARD_SEARCH_BITS and options.get("effort") is None:
+        codec = dataclasses.replace(codec, effort=HARD_SEARCH_EFFORT)
     if size is None:
         size = _usual_size(codec, framing, redundancy)
     # Range coding into the same bytes sounds far better than codes of a fixed width.

@@ -27,8 +27,8 @@ def _windows(length: int) -> tuple[Tensor, Tensor, Tensor]:
     """The views' windows, the correction's, and the turn that moves bins to half frequencies."""
     spread = views.bell(length, block.SPREAD_HOPS * frame.hop_length(length))
     turn = torch.exp(-1j * math.pi * torch.arange(length) / length)
-    windows = torch.as_tensor(views.view_windows(length)).T.contiguous()
-    return windows, torch.as_tensor(spread).float(), turn
+    windows = torch.from_numpy(views.view_windows(length)).T.contiguous()
+    return windows, torch.from_numpy(spread).float(), turn
 
 
 def _rough_log2(positive: Tensor) -> Tensor:

@@ -40,7 +40,7 @@ def _bands(length: int) -> Tensor:
     """Triangles one equivalent rectangular bandwidth apart (Glasberg and Moore), for 32 ms."""
     numbers = 21.4 * np.log10(1 + np.arange(length // 2 + 1) / 0.032 / 229)
     triangles = 1 - np.abs(numbers[:, None] - np.arange(2, numbers[-1] + 0.5))
-    return torch.as_tensor(triangles.clip(0)).float()
+    return torch.from_numpy(triangles.clip(0)).float()
 
 
 def _spectra(sound: Tensor, length: int) -> tuple[Tensor, Tensor]:

@@ -66,10 +66,10 @@ class Network(nn.Module):
     def arrays(self) -> dict[str, NDArray[np.int16]]:
         """The weights in fixed point, as their file holds them."""
         return {
-            name: (weight.detach().clamp(-LARGEST, LARGEST) * ONE).round().short().cpu().numpy()
+            name: (weight.detach().clamp(-LARGEST, LARGEST) * ONE).round().short().numpy()
             for name, weight in self.weights().items()
         }
 
     def take(self, arrays: Mapping[str, NDArray[np.int16]]) -> None:
         for name, weight in self.weights().items():
-            weight.data.copy_(torch.as_tensor(arrays[name]) / ONE)
+            weight.data.copy_(torch.from_numpy(arrays[name]) / ONE)
